@@ -1,0 +1,1 @@
+"""Timings, side by side with plain transformers and llama.cpp: `make benchmark`."""

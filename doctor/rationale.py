@@ -1,0 +1,66 @@
+"""A rationale: a chain of question-answer hops, each typed by a commonsense relation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+# Whether a relation is about the actor (x) or the other person (o) is drawn loosely in the
+# training data, so both sides share one plain word.
+RELATIONS = {
+    "xIntent": "Intent",
+    "xNeed": "Need",
+    "xReact": "Feeling",
+    "xWant": "Want",
+    "xAttr": "Trait",
+    "oEffect": "Effect",
+    "oReact": "Feeling",
+    "oWant": "Want",
+    "isAfter": "Background",
+    "isBefore": "What comes next",
+    "Causes": "Cause and effect",
+}
+MAX_HOPS = 3
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One step of reasoning. The question and the answer are each one line of text."""
+
+    relation: str
+    question: str
+    answer: str
+
+    def __post_init__(self) -> None:
+        if self.relation not in RELATIONS:
+            raise ValueError(f"unknown relation {self.relation!r}; use {', '.join(RELATIONS)}")
+        for name in ("question", "answer"):
+            object.__setattr__(self, name, " ".join(getattr(self, name).split()))
+
+    @property
+    def label(self) -> str:
+        """The relation in plain words."""
+        return RELATIONS[self.relation]
+
+
+@dataclass(frozen=True)
+class Rationale:
+    """The hops that lead from a dialogue to its reply; none when the turn needs no reasoning."""
+
+    hops: tuple[Hop, ...] = ()
+
+    def __iter__(self) -> Iterator[Hop]:
+        return iter(self.hops)
+
+    def __len__(self) -> int:
+        return len(self.hops)
+
+    def __str__(self) -> str:
+        parts = ((f"{hop.label}:", hop.question, hop.answer) for hop in self)
+        return "\n".join(" ".join(filter(None, line)) for line in parts)
+
+    def answers(self) -> "Rationale":
+        """The same hops without their questions."""
+        return Rationale(tuple(replace(hop, question="") for hop in self))
+
+    def to_json(self) -> list[dict[str, str]]:
+        """The value of an example's `rationale` field."""
+        return [dict(vars(hop)) for hop in self]

@@ -1,0 +1,81 @@
+import json
+import sys
+
+import pytest
+from hypothesis import settings
+
+import doctor.models.engine  # noqa: F401  (switches OpenVINO's telemetry off before any test imports it)
+from tests.support.servers import Upstream, serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, monkeypatch, tmp_path_factory):
+    """No keys from outside. Only pretrained models are worth keeping in the user's own cache."""
+    for name in (
+        "OPENAI_API_KEY",
+        "DOCTOR_API_KEY",
+        "DOCTOR_REASONER_API_KEY",
+        "DOCTOR_JUDGE_API_KEY",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    if not request.node.get_closest_marker("real"):
+        monkeypatch.setenv("DOCTOR_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory):
+    from tests.support import tiny
+
+    return tiny.save_model(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(scope="session")
+def adapter(base, tmp_path_factory):
+    """A tiny reasoner that also replies. It has learnt little beyond when to stop."""
+    from doctor.shipped import sample_chats
+    from doctor.training.run import train
+    from doctor.training.settings import TrainSettings
+
+    out = tmp_path_factory.mktemp("adapter")
+    options = TrainSettings(base=str(base), reply=True, learning_rate=0.02, batch_size=2)
+    train(sample_chats(24), out, options)
+    return out
+
+
+@pytest.fixture
+def upstream():
+    server = Upstream()
+    with serving(server.app) as url:
+        server.url = f"{url}/v1"
+        yield server
+
+
+@pytest.fixture
+def write_examples(tmp_path):
+    def write(*examples, name="examples.jsonl"):
+        path = tmp_path / name
+        path.write_text("".join(json.dumps(e) + "\n" for e in examples), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def doctor_command(monkeypatch, capsys, tmp_path):
+    """Runs `doctor ...` in this process. Gives standard output; an error is a SystemExit."""
+    from ui.commands import main
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["doctor", *map(str, arguments)])
+        try:
+            main()
+        except SystemExit as end:
+            if end.code:
+                raise
+        return capsys.readouterr().out
+
+    return run

@@ -1,0 +1,29 @@
+"""`doctor chat`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ui.commands.models import Models, with_models
+from ui.commands.options import Config, Port, check_port
+
+
+@with_models
+def chat(
+    models: Models,
+    port: Port = 7860,
+    terminal: Annotated[bool, Option("--terminal", help="Chat in the shell.")] = False,
+    system: Annotated[str, Option(help="The system prompt to start with.")] = "",
+    seed: Annotated[int | None, Option(min=0, help="Seed for the sampling of retries.")] = None,
+    config: Config = None,
+) -> None:
+    """Chat with a model that shows its reasoning and then replies."""
+    if terminal:
+        from ui.terminal import TerminalChat
+
+        TerminalChat(models.load_agent(), system, seed).run()
+    else:
+        check_port("127.0.0.1", port)
+        from ui.demo import serve_demo
+
+        serve_demo(models.load_agent, port, system, seed)

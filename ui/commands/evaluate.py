@@ -1,0 +1,80 @@
+"""`doctor eval`."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from doctor.errors import DoctorError
+from ui.commands.models import Models, with_models
+from ui.commands.options import Config, Limit, Seed
+
+JUDGE_KEY_VARIABLE = "DOCTOR_JUDGE_API_KEY"
+
+
+@with_models
+def evaluate(
+    models: Models,
+    data: Annotated[str, Argument(help="Examples with a `reply`; - is standard input.")],
+    knowledge: Annotated[
+        str, Option(help="Sources to compare with none: doctor,self-cot,unrelated,answers,oracle.")
+    ] = "none,doctor,unrelated",
+    out: Annotated[
+        Path, Option(help="The folder for the report, and for the answers that let a run resume.")
+    ] = Path("doctor-eval"),
+    generate: Annotated[
+        bool, Option(help="Write replies. Without, only the far quicker likelihoods are measured.")
+    ] = True,
+    scorer: Annotated[
+        str | None, Option(help="A local model for the likelihoods, if not the responder.")
+    ] = None,
+    judge: Annotated[str | None, Option(help="A model that compares the replies.")] = None,
+    judge_url: Annotated[
+        str | None, Option(help=f"The judge's server. Key: {JUDGE_KEY_VARIABLE}.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    limit: Limit = None,
+    seed: Seed = 0,
+    config: Config = None,
+) -> None:
+    """Measure whether reasoning helps a responder, against controls."""
+    from rich.console import Console
+
+    from agent.evaluation import knowledge as sources
+    from agent.evaluation.experiment import Experiment
+    from agent.evaluation.report import save_report, tables
+    from agent.evaluation.summary import summarise
+    from agent.responders import load_responder
+    from doctor import progress
+    from doctor.cache import Cache
+    from doctor.examples import naming_long_lines, read_examples
+    from doctor.notes import Notes
+
+    examples = read_examples([data], limit)
+    names = sources.check(knowledge.split(","), examples)
+    if judge_url and not judge:
+        raise DoctorError(f"Name the model on {judge_url} that is to judge (--judge).")
+    if judge and not generate:
+        raise DoctorError("A judge needs replies to compare; leave out --no-generate.")
+    notes = Notes(models.notes, models.notes_in)
+    with closing(Cache(out / "cache.sqlite")) as cache, naming_long_lines(examples):
+        experiment = Experiment(
+            models.load_agent(),
+            cache,
+            generate=generate,
+            scorer=load_responder(scorer, None, models.engine, notes) if scorer else None,
+            judge=load_responder(judge, judge_url, models.engine, key_variable=JUDGE_KEY_VARIABLE)
+            if judge
+            else None,
+            seed=seed,
+        )
+        arms = experiment.run(examples, names)
+    summary = summarise(examples, arms, experiment.models(), seed)
+    report = save_report(out, examples, arms, summary)
+    if as_json:
+        print(json.dumps(summary.to_json(), indent=2))
+    else:
+        Console().print(*tables(summary))
+    progress.say(f"The report is {report}")
