@@ -143,7 +143,7 @@ def _own_responder(reasoner: Reasoner, engine: str, notes: Notes) -> Chat:
     if isinstance(reasoner, TunedReasoner):
         if reasoner.chat.manifest.replies:
             return reasoner.chat
-        base = replace(reasoner.weights, name=reasoner.chat.manifest.base, adapter=None)
+        base = replace(reasoner.chat.weights, name=reasoner.chat.manifest.base, adapter=None)
         return load_local(base, engine, notes)
     if type(reasoner) is PromptedReasoner:
         return reasoner.chat.with_notes(notes)

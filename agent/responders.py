@@ -64,7 +64,7 @@ class CosmoChat(LocalChat):
                 plain(recent.system),
                 " <turn> ".join(map(plain, recent.turns)),
             )
-            return template.tokenizer.encode(" <sep> ".join(filter(None, parts)), verbose=False)
+            return template.encode_whole(" <sep> ".join(filter(None, parts)))
 
         return fit(Dialogue.of(turn.history), budget, encode)
 

@@ -59,7 +59,7 @@ def main(
     if Part.LOSS in chosen:
         _loss(reasoner, read_examples([validation], 50) if validation else examples[:50])
     if chosen & {Part.TURN, Part.BATCH}:
-        plain = PlainTransformers(reasoner.weights, reasoner.model.template)
+        plain = PlainTransformers(reasoner.chat.weights, reasoner.model.template)
         if Part.TURN in chosen:
             if not (llama := shutil.which(llama_server)):
                 print(f"llama.cpp is not timed: {llama_server} was not found.")
@@ -91,15 +91,13 @@ def _batch(
 def _loss(reasoner: TunedReasoner, examples: list[Example]) -> None:
     """On each example's rationale or, where it has none, on its reply."""
     rows = [
-        reasoner.chat.format.training_example(
-            e.dialogue,
-            *((e.given_rationale, None) if e.rationale is not None else (None, e.reply)),
-            3000,
-        )
+        reasoner.chat.format.training_example(e.dialogue, e.given_rationale, None, 3000)
+        if e.rationale is not None
+        else reasoner.chat.format.training_example(e.dialogue, None, e.given_reply, 3000)
         for e in examples
     ]
     exact = TorchModel(
-        reasoner.weights, reasoner.model.template, torch.device("cpu"), torch.float32
+        reasoner.chat.weights, reasoner.model.template, torch.device("cpu"), torch.float32
     )
     for model in (reasoner.model, exact):
         scores = model.score((row.prompt, row.target) for row in rows)

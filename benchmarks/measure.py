@@ -26,7 +26,7 @@ def show(name: str, value: float, unit: str, note: str = "") -> None:
 
 @contextmanager
 def peak_memory(name: str) -> Iterator[None]:
-    """Show the most memory that the `doctor` commands run inside held together, mapped files too."""
+    """Show the most resident memory that the `doctor` processes started inside held together."""
     done = Event()
 
     def watch() -> int:
@@ -47,7 +47,7 @@ def peak_memory(name: str) -> Iterator[None]:
 
 
 def long_dialogues(examples: Sequence[Example], count: int) -> list[Dialogue]:
-    """Chats of twenty user turns, made by stringing dialogues together. Each ends in a whole one."""
+    """Chats of twenty user turns, made by stringing dialogues together."""
     spare = iter(examples)
     dialogues = []
     for _ in range(count):

@@ -29,10 +29,9 @@ class PlainTransformers:
         cpu = torch.device("cpu")
         self.model = weights.to_torch(cpu, pick_dtype(cpu))
         self.template = template
-        self.options: dict[str, Any] = {}
         self.cache, self.cached = DynamicCache(), list[int]()
 
-    def write(self, prompt: list[int], most: int = MOST_TOKENS) -> str:
+    def write(self, prompt: list[int], most: int, **options: Any) -> str:
         known = common_length(self.cached, prompt[:-1])
         if surplus := self.cache.get_seq_length() - known:
             self.cache.crop(-surplus)
@@ -43,7 +42,7 @@ class PlainTransformers:
             cache=self.cache,
             max_new_tokens=most,
             do_sample=False,
-            **self.options,
+            **options,
         )[0].tolist()[:-1]
         return self.template.decode(self.cached[len(prompt) :])
 
@@ -62,7 +61,7 @@ class LlamaServer:
     def __init__(self, url: str) -> None:
         self.url = url
 
-    def write(self, prompt: list[int], most: int = MOST_TOKENS) -> str:
+    def write(self, prompt: list[int], most: int) -> str:
         request = {"prompt": prompt, "n_predict": most, "temperature": 0, "cache_prompt": True}
         response = httpx2.post(f"{self.url}/completion", json=request, timeout=600)
         return str(response.raise_for_status().json()["content"])

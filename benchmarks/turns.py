@@ -7,12 +7,16 @@ from statistics import mean, median
 
 from agent import Agent
 from benchmarks.measure import previous_turn, seconds, show
-from benchmarks.rivals import LlamaServer, PlainTransformers, llama_server
+from benchmarks.rivals import MOST_TOKENS, PlainTransformers, llama_server
 from doctor.dialogue import Dialogue
 from doctor.models.engine.scheduler import Engine
 from doctor.reasoners.tuned import TunedReasoner
 
 OURS = "DOCTOR"
+# Each rival also runs with its own n-gram guessing, and its better time counts.
+TRANSFORMERS_LOOKUP = {"prompt_lookup_num_tokens": 3}
+LLAMA_LOOKUP = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
+LLAMA_SETTINGS = {"llama.cpp": [], "llama.cpp with lookup": LLAMA_LOOKUP.split()}
 
 
 def whole_turns(
@@ -30,19 +34,22 @@ def whole_turns(
             return 0
         return agent.reply(dialogue).written_tokens
 
-    def theirs(rival: PlainTransformers | LlamaServer, dialogue: Dialogue, warming: bool) -> int:
-        text = rival.write(fmt.prompt(dialogue, 3000), *([1] if warming else []))
+    def theirs(write: Callable[[list[int], int], str], dialogue: Dialogue, warming: bool) -> int:
+        text = write(fmt.prompt(dialogue, 3000), 1 if warming else MOST_TOKENS)
         return len(fmt.template.encode(text)) + 1
 
     with ExitStack() as stack:
         systems: dict[str, Callable[[Dialogue, bool], int]] = {
             OURS: partial(ours, True),
             f"{OURS} without guesses": partial(ours, False),
-            "transformers": partial(theirs, plain),
+            "transformers": partial(theirs, plain.write),
+            "transformers with lookup": partial(
+                theirs, partial(plain.write, **TRANSFORMERS_LOOKUP)
+            ),
         }
-        if llama:
-            server = stack.enter_context(llama_server(llama, reasoner.weights))
-            systems["llama.cpp Q8_0"] = partial(theirs, server)
+        for name, flags in LLAMA_SETTINGS.items() if llama else ():
+            server = stack.enter_context(llama_server(str(llama), reasoner.chat.weights, *flags))
+            systems[name] = partial(theirs, server.write)
         for size, dialogues in sizes.items():
             results = {
                 name: _time(turn, dialogues, size == "long", engine)
@@ -50,8 +57,9 @@ def whole_turns(
             }
             our_time, our_tokens = results[OURS]
             for name, (taken, tokens) in results.items():
-                ratios = f"{taken / our_time:.2f}x ours; a token, {taken / tokens / (our_time / our_tokens):.2f}x"
-                note = f"{tokens:.0f} tokens, n={len(dialogues)}; {ratios}"
+                ratio = taken / our_time
+                note = f"n={len(dialogues)}, {tokens:.0f} tokens: {ratio:.2f}x ours"
+                note += f", {ratio * our_tokens / tokens:.2f}x a token"
                 show(f"turn, {size}, {name}", taken, "s", note)
     engine.guessing = True
 

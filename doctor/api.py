@@ -15,7 +15,7 @@ from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.rationale import Rationale
 from doctor.reasoners import Reasoner
 from doctor.reasoners.prompted import PromptedReasoner, PublishedReasoner
-from doctor.reasoners.tuned import TunedReasoner
+from doctor.reasoners.tuned import TunedChat, TunedReasoner
 
 REASONER_KEY_VARIABLE = "DOCTOR_REASONER_API_KEY"
 
@@ -58,7 +58,7 @@ class Doctor:
     def augment_batch(self, dialogues: Iterable[History]) -> list[list[Message]]:
         """`augment` for many dialogues. One that ends in a tool's result is copied as it is."""
         copies = [messages_of(history) for history in dialogues]
-        rationales = iter(self.reason_batch(filter(awaits_reasoning, copies)))
+        rationales = iter(self.reason_batch(m for m in copies if awaits_reasoning(m)))
         return [self.notes.add(m, next(rationales)) if awaits_reasoning(m) else m for m in copies]
 
 
@@ -79,7 +79,7 @@ def load_reasoner(
             f"{name} is an adapter that `doctor train` did not make, so its prompt is unknown."
         )
     if weights.manifest:
-        return TunedReasoner(load_model(weights, engine), weights, weights.manifest)
+        return TunedReasoner(TunedChat(load_model(weights, engine), weights, weights.manifest))
     if load_template(weights.base).is_chat:
         chat = LocalChat(load_model(weights, engine), weights.name, weights.sha256)
         return PromptedReasoner(chat)

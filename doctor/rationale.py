@@ -61,6 +61,10 @@ class Rationale:
         """The same hops without their questions."""
         return Rationale(tuple(replace(hop, question="") for hop in self))
 
+    @classmethod
+    def from_json(cls, hops: list[dict[str, str]]) -> "Rationale":
+        return cls(tuple(Hop(**hop) for hop in hops))
+
     def to_json(self) -> list[dict[str, str]]:
         """The value of an example's `rationale` field."""
         return [dict(vars(hop)) for hop in self]

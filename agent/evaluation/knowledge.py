@@ -11,7 +11,7 @@ from doctor.examples import Example
 from doctor.rationale import Hop, Rationale
 from doctor.reasoners import Reasoner
 from doctor.reasoners.prompted import PromptedReasoner
-from doctor.reasoners.tuned import TunedChat
+from doctor.reasoners.tuned import TunedChat, TunedReasoner
 
 BASELINE = "none"
 SOURCES = (BASELINE, "doctor", "self-cot", "unrelated", "answers", "oracle")
@@ -37,9 +37,10 @@ def gather(
         return [None] * len(examples)
     if source == "oracle":
         return [_oracle(example) for example in examples]
-    # An adapter that was trained to reason needs no prompting to do it for itself.
-    if source == "self-cot" and not isinstance(agent.responder, TunedChat):
-        return _reasoned(PromptedReasoner(agent.responder), examples, cache)
+    if source == "self-cot":
+        own = agent.responder  # an adapter that was trained to reason needs no prompting
+        reasoner = TunedReasoner(own) if isinstance(own, TunedChat) else PromptedReasoner(own)
+        return _reasoned(reasoner, examples, cache)
     rationales = _reasoned(agent.reasoner, examples, cache)
     if source == "unrelated":
         return [rationales[other] for other in _strangers(examples, seed)]
@@ -53,7 +54,7 @@ def _reasoned(reasoner: Reasoner, examples: Sequence[Example], cache: Cache) -> 
         [example.dialogue for example in examples],
         lambda dialogues: map(Rationale.to_json, reasoner.reason(dialogues)),
     )
-    return [Rationale(tuple(Hop(**hop) for hop in hops)) for hops in stored]
+    return list(map(Rationale.from_json, stored))
 
 
 def _oracle(example: Example) -> Rationale:

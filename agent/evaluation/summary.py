@@ -89,7 +89,7 @@ def paired_bootstrap(ours: Metric, theirs: Metric, groups: Sequence[int], seed: 
 
 
 def _metrics(examples: Sequence[Example], arm: Arm) -> dict[str, Metric]:
-    metrics = {}
+    metrics: dict[str, Metric] = {}
     if arm.responses:
         references = [[e.given_reply, *(e.other_replies or ())] for e in examples]
         metrics |= text_metrics(arm.responses, references)

@@ -1,5 +1,6 @@
 """Finds a model's files, given a folder or a hub name, and identifies them by content."""
 
+import fnmatch
 import hashlib
 import io
 import os
@@ -17,7 +18,6 @@ from huggingface_hub.errors import (
     LocalEntryNotFoundError,
     OfflineModeIsEnabled,
 )
-from huggingface_hub.utils import filter_repo_objects
 from rich.filesize import decimal
 from tqdm import tqdm
 
@@ -27,7 +27,6 @@ from doctor.errors import DoctorError
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 # In order of preference. Repositories often hold the same weights in several formats.
 WEIGHT_FILES = ["*model*.safetensors", "*_model*.bin"]
-IN_SUBFOLDERS = ["*/*"]
 
 
 def fetch(name: str | Path, revision: str | None = None) -> Path:
@@ -74,8 +73,8 @@ def _read_hash(file: Path, size: int, modified: int) -> str:
 
 
 def _snapshot(name: str, revision: str | None, weights: str, **options: Any) -> Path:
-    patterns = {"allow_patterns": [*SMALL_FILES, weights], "ignore_patterns": IN_SUBFOLDERS}
-    return Path(snapshot_download(name, revision=revision, **patterns, **options))
+    options |= {"allow_patterns": [*SMALL_FILES, weights], "ignore_patterns": "*/*"}
+    return Path(snapshot_download(name, revision=revision, **options))
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
@@ -95,10 +94,8 @@ def _download(name: str, revision: str | None) -> Path:
         sizes = {file.rfilename: file.size or 0 for file in listing.siblings or []}
 
         def size_of(patterns: list[str]) -> int:
-            files = filter_repo_objects(
-                sizes, allow_patterns=patterns, ignore_patterns=IN_SUBFOLDERS
-            )
-            return sum(sizes[file] for file in files)
+            files = {file for pattern in patterns for file in fnmatch.filter(sizes, pattern)}
+            return sum(sizes[file] for file in files if "/" not in file)
 
         weights = next((kind for kind in WEIGHT_FILES if size_of([kind])), None)
         if weights is None:

@@ -1,7 +1,6 @@
 """Loading through transformers and peft: quiet, offline, and with errors fit to show."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -56,11 +55,12 @@ def load_template(folder: Path) -> Template:
 
 def import_bitsandbytes() -> None:
     """Call before peft imports it: on some CPUs, that import asks the hub for a kernel."""
-    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    for name in ("bitsandbytes.backends.cpu.ops", "kernels"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
     try:
         # Some platforms have no wheel of it.
-        with suppress(ModuleNotFoundError), warnings.catch_warnings(action="ignore"):
+        with suppress(ModuleNotFoundError):
             import bitsandbytes  # noqa: F401
     finally:
         constants.HF_HUB_OFFLINE = offline

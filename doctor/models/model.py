@@ -20,6 +20,7 @@ class Model(ABC):
 
     description: str
     is_encoder_decoder = False
+    guessing = False  # whether it makes use of a job's `phrases`
 
     def __init__(self, template: Template, positions: int | None) -> None:
         self.template = template

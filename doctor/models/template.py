@@ -43,6 +43,10 @@ class Template:
             return anchored[len(self._anchor) :]
         return self._encode(text)
 
+    def encode_whole(self, text: str) -> list[int]:
+        """Tokens for a whole input, with the tokenizer's own opening and closing tokens."""
+        return list(self.tokenizer.encode(text, verbose=False))
+
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of tokens that continue other text; the inverse of `encode`."""
         text = self.tokenizer.decode(
@@ -83,7 +87,7 @@ class Template:
         return self._control_start.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", text)
 
     def _encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def _render(self, messages: list[Message], ask: bool) -> str:
         return str(

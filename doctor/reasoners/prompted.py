@@ -92,7 +92,7 @@ class _PublishedChat(LocalChat):
         template = self.model.template
 
         def encode(recent: Dialogue) -> list[int]:
-            return template.tokenizer.encode(template.escape(recent.transcript(*names)))
+            return template.encode_whole(template.escape(recent.transcript(*names)))
 
         return fit(dialogue, budget, encode)
 

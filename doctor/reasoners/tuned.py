@@ -14,7 +14,7 @@ from doctor.models.model import Model
 from doctor.models.weights import Weights
 from doctor.rationale import Rationale
 from doctor.reasoners import Reasoner
-from doctor.shipped import sample_chats
+from doctor.shipped import corpus_rationales, sample_chats
 
 
 class TunedChat(LocalChat):
@@ -25,12 +25,15 @@ class TunedChat(LocalChat):
             raise DoctorError(f"{weights.name} has an unknown prompt format; upgrade dialogue-cot.")
         super().__init__(model, weights.name, weights.sha256)
         self.format = text_format.Format(model.template)
-        self.manifest = manifest
+        self.weights, self.manifest = weights, manifest
         self.one_line = False
-        self.phrases = Phrases(
-            self.format.rationale(chat.given_rationale) + self.reply_tokens(chat.given_reply)
-            for chat in sample_chats()
-        )
+        if model.guessing:
+            fmt = self.format
+            turns = [
+                fmt.rationale(c.given_rationale) + fmt.reply(c.given_reply) for c in sample_chats()
+            ]
+            rationales = map(fmt.rationale, corpus_rationales().values())
+            self.phrases = Phrases([*turns, *rationales], fmt.newline[0])
 
     def prompt(self, turn: Turn, budget: int) -> list[int]:
         dialogue = Dialogue.of(turn.history)
@@ -48,11 +51,9 @@ class TunedChat(LocalChat):
 
 
 class TunedReasoner(Reasoner):
-    def __init__(self, model: Model, weights: Weights, manifest: Manifest) -> None:
-        self.model = model
-        self.weights = weights
-        self.chat = TunedChat(model, weights, manifest)
-        self.name, self.identity = self.chat.name, self.chat.identity
+    def __init__(self, chat: TunedChat) -> None:
+        self.chat, self.model = chat, chat.model
+        self.name, self.identity = chat.name, chat.identity
 
     def stream(
         self, dialogue: Dialogue, sampling: Sampling = DEFAULT_SAMPLING

@@ -12,7 +12,7 @@ from doctor.dialogue import Dialogue
 from doctor.models.decoding import Finish
 from doctor.models.template import Template
 from doctor.models.weights import Weights
-from doctor.reasoners.tuned import TunedReasoner
+from doctor.reasoners.tuned import TunedChat, TunedReasoner
 from doctor.shipped import sample_chats
 from doctor.training.run import train
 from doctor.training.settings import TrainSettings
@@ -26,7 +26,7 @@ TURN = FORMAT.template.decode(FORMAT.rationale(RATIONALE)) + " Skip the satay ðŸ
 def one_model_agent(adapter, *texts, context=4096):
     weights = Weights.find(adapter)
     model = ScriptedModel(FORMAT.template, *texts, context=context)
-    reasoner = TunedReasoner(model, weights, weights.manifest)
+    reasoner = TunedReasoner(TunedChat(model, weights, weights.manifest))
     return Agent(reasoner, reasoner.chat), model
 
 

@@ -64,9 +64,11 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
         timer = gr.Timer(1)
         saved = gr.Textbox(visible="hidden")
 
-        def drawn(visit: Visit, busy: bool, **box_changes: Any) -> Update:
-            buttons = gr.update(submit_btn=not busy, stop_btn=busy, **box_changes)
-            return {chat: visit.chat(), plain: visit.plain_chat(), box: buttons}
+        def buttons(busy: bool, **changes: Any) -> Any:
+            return gr.update(submit_btn=not busy, stop_btn=busy, **changes)
+
+        def drawn(visit: Visit) -> Update:
+            return {chat: visit.chat(), plain: visit.plain_chat()}
 
         def ask(
             form: Update, number: int, message: str, sampling: Sampling = DEFAULT_SAMPLING
@@ -74,16 +76,16 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
             visit = form[visitor]
             sides = (True, False) if form[compare] else (form[reasoning],)
             typed = message == form[box]
-            yield {
-                box: gr.update(submit_btn=False, stop_btn=True, **({"value": ""} if typed else {}))
-            }
+            yield {box: buttons(True, **({"value": ""} if typed else {}))}
             try:
                 for _ in visit.ask(agent.result(), number, message, form[system], sides, sampling):
-                    yield {chat: visit.chat(), plain: visit.plain_chat()}
-            except DoctorError as error:
-                yield drawn(visit, False, **({"value": message} if typed else {}))
+                    yield drawn(visit)
+            except Exception as error:
+                yield drawn(visit) | {box: buttons(False, **({"value": message} if typed else {}))}
+                if not isinstance(error, DoctorError):
+                    raise
                 raise gr.Error(html.escape(str(error)), print_exception=False) from None
-            yield drawn(visit, False)
+            yield drawn(visit) | {box: buttons(False)}
 
         def send(form: Update) -> Iterator[Update]:
             yield from ask(form, len(form[visitor].exchanges), form[box])
@@ -107,7 +109,7 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
 
         def clear(visit: Visit) -> Update:
             visit.start()
-            return drawn(visit, False)
+            return drawn(visit) | {box: buttons(False)}
 
         def examples_file(visit: Visit, system_prompt: str) -> str:
             if not (lines := to_examples(visit.exchanges, system_prompt)):
@@ -124,7 +126,7 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
             return gr.update(label=label), gr.update(visible=both), gr.update(interactive=not both)
 
         quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-        form = {visitor, box, system, reasoning, compare}
+        form: set[Any] = {visitor, box, system, reasoning, compare}
         for trigger, action in (
             (box.submit, send),
             (chat.example_select, start_example),

@@ -28,7 +28,12 @@ class Relay:
         envelope = Envelope(request)
         body = request.model_dump(exclude_unset=True) | {"model": self.upstream.name}
         thought = ""
-        if request.reasoning and awaits_reasoning(messages := messages_of(request.messages)):
+        prefilled = request.messages[-1].get("role") == "assistant"  # its reply has begun already
+        if (
+            request.reasoning
+            and not prefilled
+            and awaits_reasoning(messages := messages_of(request.messages))
+        ):
             rationale = Rationale()
             stream = self.reasoner.stream(Dialogue.of(messages))
             async with aclosing(in_thread(stream)) as rationales:

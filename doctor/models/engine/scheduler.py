@@ -1,12 +1,13 @@
 """Runs jobs on the engine. Every pass serves all callers' jobs, with no padding.
 
-A pass over a few tokens costs what a pass over one does, since both wait for the weights to come
-from memory. So each job also feeds its guess at what comes next, and keeps the part that the model
-agrees with. The text is the same with or without guesses.
+A pass over a few tokens costs little more than a pass over one, since both wait for the weights to
+come from memory. So each job also feeds its guess at what comes next, and keeps the part that the
+model agrees with. A guess never decides a token.
 """
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from doctor.errors import DoctorError
 from doctor.models.decoding import Job, Logits, Scoring
@@ -21,10 +22,9 @@ MOST_JOBS = 32
 MOST_TOKENS_A_FEED = 256
 # Pages kept free for each running job, so that few have to be put aside and read again.
 SPARE_PAGES = 2
-# Up to this many tokens, a pass takes about the same time. A guess past it must be likely to pay.
-FREE_TOKENS = 8
-LEAST_CHANCE_IF_FREE = 0.02
-LEAST_CHANCE = 0.6
+# Checking a guessed token must cost less than it is expected to save. The more jobs share a pass,
+# the less a saved pass is worth to each: at this many, a guess has to be right half the time.
+JOBS_AT_EVEN_ODDS = 8
 
 
 @dataclass(eq=False)
@@ -36,10 +36,10 @@ class _Entry:
 
 class Engine(Model):
     description = "OpenVINO on the CPU, 8-bit"
+    guessing = True
 
     def __init__(self, template: Template, positions: int | None, runtime: Runtime) -> None:
         super().__init__(template, positions)
-        self.guessing = True
         self._runtime = runtime
         self._pages = Pages(runtime.pages, PAGE, runtime.copy_page)
         self._entries: list[_Entry] = []  # oldest first
@@ -110,7 +110,7 @@ class Engine(Model):
     def _feed(self, entry: _Entry, slot: Slot, running: list[_Entry]) -> Feed | None:
         past = len(slot.tokens)
         unread = entry.job.tokens[past:]
-        guess = self._guess(entry, len(unread), len(running))
+        guess = self._guess(entry, len(running))
         tokens = (unread + guess)[:MOST_TOKENS_A_FEED]
         while not self._pages.grow(slot, past + len(tokens)):
             youngest = next(other for other in reversed(running) if other.slot)
@@ -119,21 +119,16 @@ class Engine(Model):
                 return None
         return Feed(tokens, past, slot.pages, max(0, len(tokens) - len(unread) + 1))
 
-    def _guess(self, entry: _Entry, unread: int, running: int) -> list[int]:
+    def _guess(self, entry: _Entry, running: int) -> list[int]:
         job = entry.job
         if isinstance(job, Scoring):
             return job.ahead
         if not self.guessing:
             return []
-        entry.guesser = entry.guesser or Guesser(job.phrases)
-        free = FREE_TOKENS // running - unread
-        guess: list[int] = []
-        for token, chance in entry.guesser.guess(job.tokens):
-            least = LEAST_CHANCE_IF_FREE if len(guess) < free else LEAST_CHANCE
-            if chance < least or len(job.tokens) + len(guess) >= self.context:
-                break
-            guess.append(token)
-        return guess
+        entry.guesser = entry.guesser or Guesser(job.phrases, job.start)
+        least = running / (running + JOBS_AT_EVEN_ODDS)
+        likely = takewhile(lambda guess: guess[1] >= least, entry.guesser.guess(job.tokens))
+        return [token for token, _ in likely][: max(0, self.context - len(job.tokens))]
 
     def _accept(self, entry: _Entry, feed: Feed, logits: Logits) -> None:
         """Show the job each row of logits that was computed from tokens that it really has."""
