@@ -74,10 +74,10 @@ class LlamaServer:
 
 
 @contextmanager
-def llama_server(program: str, weights: Weights, *flags: str) -> Iterator[LlamaServer]:
+def llama_server(program: str, weights: Weights) -> Iterator[LlamaServer]:
     port = free_port()
     settings = ["--port", port, "--threads", os.cpu_count(), "--ctx-size", 4096, "--parallel", 1]
-    command = list(map(str, [program, "--model", gguf_file(weights), *settings, *flags]))
+    command = list(map(str, [program, "--model", gguf_file(weights), *settings]))
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             server = LlamaServer(f"http://127.0.0.1:{port}")

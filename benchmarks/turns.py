@@ -13,10 +13,8 @@ from doctor.models.engine.scheduler import Engine
 from doctor.reasoners.tuned import TunedReasoner
 
 OURS = "DOCTOR"
-# Each rival also runs with its own n-gram guessing, and its better time counts.
+# Its own n-gram guessing speeds transformers up. That of llama.cpp slows it down, so it stays off.
 TRANSFORMERS_LOOKUP = {"prompt_lookup_num_tokens": 3}
-LLAMA_LOOKUP = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
-LLAMA_SETTINGS = {"llama.cpp": [], "llama.cpp with lookup": LLAMA_LOOKUP.split()}
 
 
 def whole_turns(
@@ -47,9 +45,9 @@ def whole_turns(
                 theirs, partial(plain.write, **TRANSFORMERS_LOOKUP)
             ),
         }
-        for name, flags in LLAMA_SETTINGS.items() if llama else ():
-            server = stack.enter_context(llama_server(str(llama), reasoner.chat.weights, *flags))
-            systems[name] = partial(theirs, server.write)
+        if llama:
+            server = stack.enter_context(llama_server(llama, reasoner.chat.weights))
+            systems["llama.cpp"] = partial(theirs, server.write)
         for size, dialogues in sizes.items():
             results = {
                 name: _time(turn, dialogues, size == "long", engine)

@@ -30,7 +30,7 @@ class Place(StrEnum):
 class Notes:
     """How much of a rationale is handed on, and where. docs/results.md compares the choices."""
 
-    content: Content = Content.ANSWERS
+    content: Content = Content.HOPS
     place: Place = Place.USER
 
     def __post_init__(self) -> None:

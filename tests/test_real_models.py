@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -116,3 +117,13 @@ def test_pretrained_plain_and_encoder_decoder_models_respond(agent, name):
         (Turn(["How are you?"]), t) for t in ("I am fine.", "fine am. I")
     )
     assert sense > nonsense
+
+
+def test_on_the_engine_company_cache_and_guesses_never_change_a_reply(agent):
+    engine = agent.reasoner.model
+    if not engine.guessing:
+        pytest.skip("a GPU is in use, not the engine")
+    together = list(agent.reply_batch(probe.dialogue for probe in PROBES))
+    engine.forget()
+    with patch.object(engine, "guessing", False):
+        assert [agent.reply(probe.dialogue) for probe in PROBES[:3]] == together[:3]

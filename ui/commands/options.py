@@ -1,6 +1,7 @@
 """What all commands share: common options, `--config`, and errors without a traceback."""
 
 import errno
+import gc
 import io
 import os
 import socket
@@ -64,6 +65,7 @@ def check_port(host: str, port: int) -> None:
 
 def run(app: typer.Typer) -> None:
     """Run a command line, so that a user's mistake ends in one sentence."""
+    gc.set_threshold(100_000)  # at the default, collections slow the large imports down
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8")

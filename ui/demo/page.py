@@ -18,10 +18,13 @@ from ui.demo.starters import STARTERS
 from ui.demo.visit import Visit
 
 ANSWERS_AT_ONCE = 16
-HEADING = "## DOCTOR\nA chat model that works out what you imply before it replies."
+HEADING = (
+    "**DOCTOR** works out what you imply before it replies. In its reasoning, you are Person A."
+)
 CSS = """
-.gradio-container { max-width: 1100px !important; margin: 0 auto; }
+.gradio-container { width: 100%; max-width: 1100px !important; margin: 0 auto; }
 .message .prose, .message span { white-space: pre-wrap; }
+#chat .example { border: 1px solid var(--border-color-accent); }
 #status textarea { font-size: var(--text-sm); opacity: 0.7; background: none; box-shadow: none; }
 """
 # The file is made in the browser, so no copy of a chat lies on the server for others to fetch.
@@ -54,14 +57,14 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
         )
         with gr.Row(equal_height=True):
             reasoning = gr.Checkbox(True, label="Reasoning", container=False)
-            compare = gr.Checkbox(False, label="Side by side, with and without", container=False)
+            compare = gr.Checkbox(False, label="Side by side", container=False)
             download = gr.Button("Download as examples", size="sm")
         with gr.Accordion("System prompt", open=False):
             system = gr.Textbox(system_prompt, label="System prompt", show_label=False, lines=2)
         status = gr.Textbox(
             container=False, interactive=False, lines=1, max_lines=2, elem_id="status"
         )
-        timer = gr.Timer(1)
+        timer = gr.Timer(0.5)
         saved = gr.Textbox(visible="hidden")
 
         def buttons(busy: bool, **changes: Any) -> Any:
@@ -135,7 +138,7 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
         ):
             trigger(action, form, [chat, plain, box], **quiet)
         box.stop(stop, visitor, queue=False, **quiet)
-        chat.clear(clear, visitor, [chat, plain, box], **quiet)
+        gr.on([chat.clear, plain.clear], clear, visitor, [chat, plain, box], **quiet)
         compare.change(show_sides, compare, [chat, plain, reasoning], **quiet)
         download.click(examples_file, [visitor, system], saved, **quiet).then(
             None, saved, js=SAVE_FILE

@@ -6,15 +6,15 @@ STARTERS = {
         "They do start out that way. Any walks planned?",
         "Twenty miles along the coast tomorrow! I'll wear the new ones.",
     ),
+    "Ten minutes to spare": (
+        "My train leaves at six, and the station is half an hour away.",
+        "Are you all packed?",
+        "Nearly. It's only twenty past five, so I'll run a nice long bath first.",
+    ),
     "It's fine, really": (
         "I spent all afternoon cooking for my sister's visit.",
         "Lovely. What time is she coming?",
-        "She just texted that she's eating out with friends. It's fine. It'll freeze.",
-    ),
-    "A quiet office": (
-        "It's my birthday today.",
-        "Happy birthday! Doing anything at work?",
-        "No. Everyone keeps whispering, and I've been told to stay out of the kitchen until three.",
+        "She just cancelled again. It's fine. It'll freeze.",
     ),
     "Last one standing": (
         "There were forty of us in the chess tournament on Saturday.",

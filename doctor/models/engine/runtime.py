@@ -6,7 +6,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import openvino as ov
@@ -18,7 +20,8 @@ GRAPH_FILE = "model.xml"
 LAYERS_FILE = "attention.json"
 PAGE = 32  # tokens; fixed by OpenVINO's CPU kernels
 CACHE_TOKENS = 6144
-MOST_TOKENS_SPLIT = 12
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,38 +71,33 @@ class Runtime:
             cache[target] = cache[source]
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
-        """For each feed, (wanted, vocabulary). The rows are valid until the next call."""
-        parts = [part for feed in feeds for part in _split(feed)]
-        ends = np.cumsum([len(part.tokens) for part in parts])
-        spans = [range(part.past, part.past + len(part.tokens)) for part in parts]
-        tables = [p.pages[: span[-1] // PAGE + 1] for p, span in zip(parts, spans, strict=True)]
-        wanted = [i for p, end in zip(parts, ends, strict=True) for i in range(end - p.wanted, end)]
+        """For each feed, (wanted, vocabulary). The rows are valid until the next call.
+
+        Rounding activations turns any change of kernel into a change of text. So that a token's
+        logits never depend on its company, each goes as a sequence of its own, on its feed's
+        pages, and never alone. A pass stores all new tokens before any of them attends.
+        """
+        rows = [(t, feed.past + i, feed.pages) for feed in feeds for i, t in enumerate(feed.tokens)]
+        tokens, positions, pages = zip(*_at_least_two(rows), strict=True)
+        tables = [own[: at // PAGE + 1] for own, at in zip(pages, positions, strict=True)]
+        ends = accumulate(len(feed.tokens) for feed in feeds)
+        wanted = [i for f, end in zip(feeds, ends, strict=True) for i in range(end - f.wanted, end)]
         inputs = {
-            "tokens": np.concatenate([part.tokens for part in parts])[None],
-            "positions": np.concatenate(spans)[None],
-            "wanted": np.array(wanted or [0]),
-            "past_lens": np.array([part.past for part in parts], np.int32),
-            "subsequence_begins": np.array([0, *ends], np.int32),
+            "tokens": np.array([tokens], np.int64),
+            "positions": np.array([positions], np.int64),
+            "wanted": np.array(_at_least_two(wanted or [0]), np.int64),
+            "past_lens": np.array(positions, np.int32),
+            "subsequence_begins": np.arange(len(tokens) + 1, dtype=np.int32),
             "block_indices": np.concatenate(tables, dtype=np.int32),
             "block_indices_begins": np.cumsum([0, *map(len, tables)], dtype=np.int32),
-            "max_context_len": np.array(max(span.stop for span in spans), np.int32),
+            "max_context_len": np.array(max(positions) + 1, np.int32),
         }
         logits = self._request.infer(inputs, share_outputs=True)[0][0]
         return np.split(logits[: len(wanted)], np.cumsum([feed.wanted for feed in feeds])[:-1])
 
 
-def _split(feed: Feed) -> list[Feed]:
-    """A short feed as one-token feeds on the same pages, which spares repacking the cache.
-
-    Each still sees those before it, since a pass stores all new tokens before it attends.
-    """
-    if len(feed.tokens) > MOST_TOKENS_SPLIT:
-        return [feed]
-    unwanted = len(feed.tokens) - feed.wanted
-    return [
-        Feed([token], feed.past + index, feed.pages, int(index >= unwanted))
-        for index, token in enumerate(feed.tokens)
-    ]
+def _at_least_two(items: list[T]) -> list[T]:
+    return items * 2 if len(items) == 1 else items
 
 
 @contextmanager
