@@ -7,7 +7,6 @@ import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import httpx2
 import torch
@@ -31,7 +30,7 @@ class PlainTransformers:
         self.template = template
         self.cache, self.cached = DynamicCache(), list[int]()
 
-    def write(self, prompt: list[int], most: int, **options: Any) -> str:
+    def write(self, prompt: list[int], most: int, lookup: int | None = None) -> str:
         known = common_length(self.cached, prompt[:-1])
         if surplus := self.cache.get_seq_length() - known:
             self.cache.crop(-surplus)
@@ -42,7 +41,7 @@ class PlainTransformers:
             cache=self.cache,
             max_new_tokens=most,
             do_sample=False,
-            **options,
+            prompt_lookup_num_tokens=lookup,
         )[0].tolist()[:-1]
         return self.template.decode(self.cached[len(prompt) :])
 

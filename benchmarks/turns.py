@@ -14,7 +14,7 @@ from doctor.reasoners.tuned import TunedReasoner
 
 OURS = "DOCTOR"
 # Its own n-gram guessing speeds transformers up. That of llama.cpp slows it down, so it stays off.
-TRANSFORMERS_LOOKUP = {"prompt_lookup_num_tokens": 3}
+LOOKUP_TOKENS = 3
 
 
 def whole_turns(
@@ -41,9 +41,7 @@ def whole_turns(
             OURS: partial(ours, True),
             f"{OURS} without guesses": partial(ours, False),
             "transformers": partial(theirs, plain.write),
-            "transformers with lookup": partial(
-                theirs, partial(plain.write, **TRANSFORMERS_LOOKUP)
-            ),
+            "transformers with lookup": partial(theirs, partial(plain.write, lookup=LOOKUP_TOKENS)),
         }
         if llama:
             server = stack.enter_context(llama_server(llama, reasoner.chat.weights))
