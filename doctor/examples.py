@@ -89,11 +89,16 @@ def naming_long_lines(examples: Sequence[Example]) -> Iterator[None]:
     try:
         yield
     except TooLongError as error:
-        found = [e for e in examples if e.context[-1] in error.last_turn]
+        refused = _letters(error.last_turn)  # which may have been tidied, or had notes added
+        found = [e for e in examples if _letters(e.context[-1]) in refused]
         if not found:
             raise
         place = max(found, key=lambda e: len(e.context[-1]) + len(e.system or "")).place
         raise DoctorError(f"{place}: {error}") from None
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 def _name(path: str | Path) -> str:

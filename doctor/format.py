@@ -8,7 +8,7 @@ The history goes through the base model's chat template, and Person B's turn the
     Reply: That needs a proper stand.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from doctor.dialogue import Dialogue
 from doctor.models.decoding import Finish, Rule
@@ -20,6 +20,8 @@ NAME = "hops-1"
 DEFAULT_SYSTEM = "You are a thoughtful companion."
 REPLY = "Reply"
 MOST_TOKENS_A_LINE = 48
+# Phones and word processors type these, and they split words into tokens that a model seldom sees.
+PLAIN_TYPOGRAPHY = str.maketrans("\u00a0\u2018\u2019\u201c\u201d", " ''\"\"")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Format:
         gap = "" if self.template.is_chat else " "
         switch = self.template.encode(f"{gap}Reasoning: {'on' if reasoning else 'off'}")
         switch += self.newline if reasoning else self.newline + self.labels[REPLY]
-        dialogue = replace(dialogue, system=dialogue.system or DEFAULT_SYSTEM)
+        turns = tuple(turn.translate(PLAIN_TYPOGRAPHY).strip() for turn in dialogue.turns)
+        dialogue = Dialogue(turns, dialogue.system or DEFAULT_SYSTEM)
         return self.template.prompt(dialogue, budget - len(switch)) + switch
 
     def rationale(self, rationale: Rationale) -> list[int]:

@@ -16,19 +16,24 @@ from agent.evaluation.summary import Difference, Summary
 from doctor.examples import Example
 
 CASES_SHOWN = 5
+PAIRS_A_TABLE = 2  # what fits in 80 columns
 
 
 def tables(summary: Summary) -> list[Table]:
-    title = f"{summary.examples} examples, with replies by {summary.models['responder']}"
-    values = Table("", *summary.metrics, title=Text(title))
-    changes = Table("", *summary.differences, title="Differences, with 95% intervals")
-    for name in _metric_names(summary):
+    names = _metric_names(summary)
+    values = Table("", *summary.metrics, title=f"{summary.examples} examples")
+    for name in names:
         values.add_row(name, *(_number(name, own.get(name)) for own in summary.metrics.values()))
-        row = (own.get(name) for own in summary.differences.values())
-        changes.add_row(
-            name, *(Text(_change(name, d), "bold" if d and d.clear else "") for d in row)
-        )
-    return [values, changes] if summary.differences else [values]
+    shown = [values]
+    pairs = list(summary.differences)
+    for start in range(0, len(pairs), PAIRS_A_TABLE):
+        columns = pairs[start : start + PAIRS_A_TABLE]
+        shown.append(changes := Table("95% intervals", *columns))
+        for name in names:
+            row = (summary.differences[pair].get(name) for pair in columns)
+            cells = (Text(_change(name, d), "bold" if d and d.clear else "") for d in row)
+            changes.add_row(name, *cells)
+    return shown
 
 
 def save_report(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import HfApi, constants, snapshot_download
+from huggingface_hub import HfApi, RepoFile, constants, snapshot_download
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -90,17 +90,13 @@ def _cached(name: str, revision: str | None) -> Path | None:
 
 def _download(name: str, revision: str | None) -> Path:
     try:
-        listing = HfApi().model_info(name, revision=revision, files_metadata=True, timeout=30)
-        sizes = {file.rfilename: file.size or 0 for file in listing.siblings or []}
-
-        def size_of(patterns: list[str]) -> int:
-            files = {file for pattern in patterns for file in fnmatch.filter(sizes, pattern)}
-            return sum(sizes[file] for file in files if "/" not in file)
-
-        weights = next((kind for kind in WEIGHT_FILES if size_of([kind])), None)
+        listing = HfApi().list_repo_tree(name, revision=revision)
+        sizes = {entry.path: entry.size for entry in listing if isinstance(entry, RepoFile)}
+        weights = next((kind for kind in WEIGHT_FILES if fnmatch.filter(sizes, kind)), None)
         if weights is None:
             raise DoctorError(f"{name} holds no safetensors or PyTorch weights.")
-        size = size_of([*SMALL_FILES, weights])
+        files = {file for kind in (*SMALL_FILES, weights) for file in fnmatch.filter(sizes, kind)}
+        size = sum(sizes[file] for file in files)
         progress.say(f"Downloading {name} ({decimal(size)}); this happens once.")
         with progress.task(f"Downloading {name}", size, in_bytes=True) as task:
             return _snapshot(name, revision, weights, tqdm_class=_reporting_to(task))

@@ -48,6 +48,11 @@ def test_training_and_inference_agree_token_for_token(template, sentencepiece):
         assert (job.written, job.finish) == (example.target, Finish.STOP)
 
 
+def test_a_phones_typography_gives_the_same_prompt():
+    typed = Dialogue((" It\u2019s\u00a0\u201cfine\u201d \n",))
+    assert FORMAT.prompt(typed, 512) == FORMAT.prompt(Dialogue(('It\'s "fine"',)), 512)
+
+
 def test_reasoning_off_is_in_the_prompt_and_no_reasoning_needed_is_in_the_target():
     off = FORMAT.training_example(HELLO, None, "Hi!", 512)
     skipped = FORMAT.training_example(HELLO, Rationale(), "Hi!", 512)

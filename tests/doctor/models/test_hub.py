@@ -42,8 +42,7 @@ def fake_hub(point_at):
     @app.get("/api/models/us/model")
     @app.get("/api/models/us/model/revision/main")
     def info():
-        siblings = [{"rfilename": name, "size": len(data)} for name, data in FILES.items()]
-        return {"id": "us/model", "sha": COMMIT, "siblings": siblings}
+        return {"id": "us/model", "sha": COMMIT}
 
     @app.get("/api/models/us/model/tree/{revision}")
     def tree():
