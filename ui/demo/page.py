@@ -1,6 +1,7 @@
 """The demo's layout, and the wiring of its controls to a visitor's chat."""
 
 import html
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -18,6 +19,7 @@ from ui.demo.starters import STARTERS
 from ui.demo.visit import Visit
 
 ANSWERS_AT_ONCE = 16
+SECONDS_BETWEEN_DRAWINGS = 0.12  # the browser draws on the same cores that run the model
 HEADING = (
     "**DOCTOR** works out what you imply before it replies. In its reasoning, you are Person A."
 )
@@ -80,9 +82,12 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
             sides = (True, False) if form[compare] else (form[reasoning],)
             typed = message == form[box]
             yield {box: buttons(True, **({"value": ""} if typed else {}))}
+            due = 0.0
             try:
                 for _ in visit.ask(agent.result(), number, message, form[system], sides, sampling):
-                    yield drawn(visit)
+                    if time.monotonic() >= due:
+                        yield drawn(visit)
+                        due = time.monotonic() + SECONDS_BETWEEN_DRAWINGS
             except Exception as error:
                 yield drawn(visit) | {box: buttons(False, **({"value": message} if typed else {}))}
                 if not isinstance(error, DoctorError):
