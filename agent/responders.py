@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from doctor.chat import Chat, LocalChat, Turn
-from doctor.dialogue import Dialogue, Message
+from doctor.cosmo import CosmoChat, is_cosmo
+from doctor.dialogue import Message
 from doctor.errors import DoctorError
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Finish, Sampling
 from doctor.models.loading import EngineChoice, load_model
-from doctor.models.template import ZERO_WIDTH_SPACE
 from doctor.models.weights import Weights
-from doctor.models.window import fit
 from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.reasoners.tuned import TunedChat
 
@@ -48,27 +47,6 @@ class FunctionChat(Chat):
         yield Completion(text, Finish.STOP)
 
 
-class CosmoChat(LocalChat):
-    """Cosmo reads `situation <sep> instruction <sep> turn <turn> turn`, with no speaker tags."""
-
-    def prompt(self, turn: Turn, budget: int) -> list[int]:
-        template = self.model.template
-        situation = self.notes.text(turn.rationale) if turn.rationale else ""
-
-        def plain(text: str) -> str:
-            return re.sub("<(?=sep>|turn>)", f"<{ZERO_WIDTH_SPACE}", template.escape(text))
-
-        def encode(recent: Dialogue) -> list[int]:
-            parts = (
-                plain(situation),
-                plain(recent.system),
-                " <turn> ".join(map(plain, recent.turns)),
-            )
-            return template.encode_whole(" <sep> ".join(filter(None, parts)))
-
-        return fit(Dialogue.of(turn.history), budget, encode)
-
-
 def load_responder(
     source: ResponderSource,
     base_url: str | None = None,
@@ -96,8 +74,7 @@ def load_local(weights: Weights, engine: str, notes: Notes) -> LocalChat:
     model = load_model(weights, engine)
     if weights.manifest:
         return TunedChat(model, weights, weights.manifest)
-    cosmo = "cosmo" in weights.name.casefold() or "<turn>" in model.template.controls.values()
-    kind = CosmoChat if model.is_encoder_decoder and cosmo else LocalChat
+    kind = CosmoChat if is_cosmo(weights.name, model) else LocalChat
     return kind(model, weights.name, weights.sha256, notes)
 
 

@@ -1,10 +1,10 @@
 """The example file format: one JSON object a line, of which only `context` is required."""
 
 import json
-import sys
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, field_
 
 from doctor.dialogue import Dialogue
 from doctor.errors import DoctorError, first_problem
+from doctor.files import name_of, read_records
 from doctor.models.window import TooLongError
 from doctor.rationale import Hop, Rationale
 
-MAX_LINE_CHARACTERS = 1_000_000
+_NOT_LETTERS = re.compile(r"[\W_]+")
+SPLITS = ("train", "validation", "test")
 
 
 class Example(BaseModel):
@@ -30,6 +32,8 @@ class Example(BaseModel):
     rationale: tuple[Hop, ...] | None = None
     other_replies: tuple[str, ...] | None = None
     distractors: tuple[str, ...] | None = None
+    counterfactual: tuple[Hop, ...] | None = None
+    changed_fact: tuple[str, str] | None = None
 
     _place: str = PrivateAttr("an example")
 
@@ -40,6 +44,19 @@ class Example(BaseModel):
             raise ValueError("the last turn is empty")
         return context
 
+    @classmethod
+    def parse(cls, record: object, place: str) -> "Example":
+        """An example from a JSON value, which was found at `place`."""
+        try:
+            example = cls.model_validate_json(json.dumps(record, default=str))
+        except ValidationError as error:
+            raise DoctorError(
+                f"{place} is not an example (one JSON object with a `context` list): "
+                f"{first_problem(error).partition(' at line 1 column')[0]}."
+            ) from None
+        example._place = place
+        return example
+
     @property
     def place(self) -> str:
         """Where the example was read from, for error messages."""
@@ -47,8 +64,11 @@ class Example(BaseModel):
 
     @property
     def source(self) -> str:
-        """The first part of an id of the form `source/split/dialogue/turn`."""
-        return str(self.id).partition("/")[0] if "/" in str(self.id) else "unnamed"
+        return source_of(self.id)
+
+    @property
+    def split(self) -> str | None:
+        return split_of(self.id)
 
     @property
     def dialogue(self) -> Dialogue:
@@ -68,18 +88,32 @@ class Example(BaseModel):
             raise DoctorError(f"{self.place} has no `reply`.")
         return self.reply.strip()
 
+    def record(self, **fields: Any) -> dict[str, Any]:
+        """The example as a JSON object, with `fields` added or replaced."""
+        return self.model_dump(mode="json", exclude_unset=True) | fields
+
     def line(self, **fields: Any) -> str:
-        """The example as a line of its file, with `fields` added or replaced."""
-        known = self.model_dump(mode="json", exclude_unset=True)
-        return json.dumps(known | fields, ensure_ascii=False)
+        """The same, as a line of its file."""
+        return json.dumps(self.record(**fields), ensure_ascii=False)
+
+
+def source_of(example_id: object) -> str:
+    """The first part of an id of the form `source/split/dialogue/turn`."""
+    source, slash, _ = str(example_id).partition("/")
+    return source if slash else "unnamed"
+
+
+def split_of(example_id: object) -> str | None:
+    return next((part for part in str(example_id).split("/")[1:2] if part in SPLITS), None)
 
 
 def read_examples(paths: Iterable[str | Path], limit: int | None = None) -> list[Example]:
     """The first `limit` examples of some files, where `-` is standard input."""
     paths = list(paths)
-    examples = list(islice(chain.from_iterable(map(_read_file, paths)), limit))
+    records = (entry for path in paths for entry in read_records(path))
+    examples = [Example.parse(record, place) for place, record in islice(records, limit)]
     if not examples:
-        raise DoctorError(f"There are no examples in {', '.join(map(_name, paths))}.")
+        raise DoctorError(f"There are no examples in {', '.join(map(name_of, paths))}.")
     return examples
 
 
@@ -89,47 +123,14 @@ def naming_long_lines(examples: Sequence[Example]) -> Iterator[None]:
     try:
         yield
     except TooLongError as error:
-        refused = _letters(error.last_turn)  # which may have been tidied, or had notes added
-        found = [e for e in examples if _letters(e.context[-1]) in refused]
+        refused = letters(error.last_turn)  # which may have been tidied, or had notes added
+        found = [e for e in examples if letters(e.context[-1]) in refused]
         if not found:
             raise
         place = max(found, key=lambda e: len(e.context[-1]) + len(e.system or "")).place
         raise DoctorError(f"{place}: {error}") from None
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
-
-
-def _name(path: str | Path) -> str:
-    return "standard input" if path == "-" else str(path)
-
-
-def _read_file(path: str | Path) -> Iterator[Example]:
-    piped = path == "-"
-    try:
-        with open(
-            sys.stdin.fileno() if piped else path, encoding="utf-8-sig", closefd=not piped
-        ) as file:
-            lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield _parse(line, f"{_name(path)}, line {number}")
-    except UnicodeDecodeError:
-        raise DoctorError(f"{_name(path)} is not UTF-8 text; save it as UTF-8.") from None
-    except OSError as error:
-        raise DoctorError(f"Cannot read {_name(path)}: {error.strerror}.") from None
-
-
-def _parse(line: str, place: str) -> Example:
-    if len(line) > MAX_LINE_CHARACTERS:
-        raise DoctorError(f"{place} is longer than {MAX_LINE_CHARACTERS:,} characters.")
-    try:
-        example = Example.model_validate_json(line)
-    except ValidationError as error:
-        problem = first_problem(error).replace("at line 1 column", "at column")
-        raise DoctorError(
-            f"{place} is not an example (one JSON object with a `context` list): {problem}."
-        ) from None
-    example._place = place
-    return example
+def letters(text: str) -> str:
+    """What is left to compare when case, spaces and punctuation are ignored."""
+    return _NOT_LETTERS.sub("", text.casefold())

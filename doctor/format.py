@@ -14,7 +14,7 @@ from doctor.dialogue import Dialogue
 from doctor.models.decoding import Finish, Rule
 from doctor.models.rules import FreshLines, choose, force, free_text
 from doctor.models.template import Template
-from doctor.rationale import MAX_HOPS, RELATIONS, Hop, Rationale
+from doctor.rationale import HOPS, RELATIONS, Hop, Rationale
 
 NAME = "hops-1"
 DEFAULT_SYSTEM = "You are a thoughtful companion."
@@ -35,13 +35,13 @@ class TrainingExample:
 class Format:
     """The format, in the tokens of one model."""
 
-    def __init__(self, template: Template) -> None:
-        self.template = template
+    def __init__(self, template: Template, hops: int = HOPS) -> None:
+        self.template, self.hops = template, hops
         self.newline = template.encode("\n")
         self.labels = {name: template.encode(f"{name}:") for name in (*RELATIONS, REPLY)}
         label = max(map(len, self.labels.values()))
         line = MOST_TOKENS_A_LINE + len(self.newline)
-        self.longest_rationale = MAX_HOPS * (label + 2 * line) + label
+        self.longest_rationale = hops * (label + 2 * line) + label
 
     def prompt(self, dialogue: Dialogue, budget: int, reasoning: bool = True) -> list[int]:
         """At most `budget` tokens, after which comes the rationale or, without it, the reply."""
@@ -67,7 +67,7 @@ class Format:
     def rationale_rule(self) -> Rule:
         """Allows only what `rationale` could have written, and nothing that repeats itself."""
         fresh = FreshLines(self.template, MOST_TOKENS_A_LINE)
-        for _ in range(MAX_HOPS):
+        for _ in range(self.hops):
             if (yield from choose(self.labels)) == REPLY:
                 return Finish.STOP
             yield from fresh.line()

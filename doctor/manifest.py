@@ -1,4 +1,4 @@
-"""`doctor.json`: what makes a plain PEFT folder a reasoner."""
+"""`doctor.json`: what makes a plain PEFT folder one of our models."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from doctor.errors import DoctorError, first_problem
+from doctor.files import write_lines
+from doctor.rationale import HOPS
 
 FILE_NAME = "doctor.json"
 FORMAT_VERSION = 1
@@ -15,6 +17,17 @@ class _Versioned(BaseModel):
     format_version: int = FORMAT_VERSION
 
 
+class Measure(BaseModel):
+    """A share, measured on `count` validation cases."""
+
+    name: str
+    share: float
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.share:.1%} of {self.count:,}"
+
+
 class Manifest(_Versioned):
     """How an adapter is to be prompted, on which base, and what made it."""
 
@@ -22,13 +35,23 @@ class Manifest(_Versioned):
     base: str
     base_revision: str | None
     base_sha256: str
-    replies: bool
-    replies_without_reasoning: bool
+    hops: int = HOPS
+    replies: bool = False
+    replies_without_reasoning: bool = False
     examples: dict[str, int]
     data_sha256: str
     settings: dict[str, Any]
     validation_loss: float | None = None
     validation_examples: int = 0
+    thresholds: dict[str, float] = {}
+    measures: list[Measure] = []
+
+    def expect(self, prompt_format: str, kind: str, name: str | Path) -> None:
+        if self.prompt_format != prompt_format:
+            raise DoctorError(
+                f"{name} is not {kind}: its prompt format is {self.prompt_format}, not "
+                f"{prompt_format}. If a newer dialogue-cot made it, upgrade."
+            )
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -43,6 +66,4 @@ class Manifest(_Versioned):
 
     def write(self, folder: Path) -> None:
         """Whole or not at all, since the file's presence says that the folder is complete."""
-        draft = folder / f"{FILE_NAME}.partial"
-        draft.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        draft.replace(folder / FILE_NAME)
+        write_lines(folder / FILE_NAME, [self.model_dump_json(indent=2)])

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from doctor.dialogue import SYSTEM_ROLES, Message
 from doctor.errors import DoctorError
-from doctor.rationale import Rationale
+from doctor.rationale import PERSON, Rationale
 
 HEADING = (
     "Your private notes on what the user implies. You are the assistant. Let them guide your "
@@ -71,4 +71,4 @@ def _renamed(line: str) -> str:
         opens_sentence = re.search(r"(^|[.?!] )$", line[: match.start()])
         return NAMES[match[1]].capitalize() if opens_sentence else NAMES[match[1]]
 
-    return re.sub(r"\b[Pp]erson ([AB])\b", name, line)
+    return PERSON.sub(name, line)

@@ -1,6 +1,7 @@
 """A rationale: a chain of question-answer hops, each typed by a commonsense relation."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 # Whether a relation is about the actor (x) or the other person (o) is drawn loosely in the
@@ -18,7 +19,9 @@ RELATIONS = {
     "isBefore": "What comes next",
     "Causes": "Cause and effect",
 }
-MAX_HOPS = 3
+HOPS = 3  # the number that the paper's raters liked best
+MAX_HOPS = 5
+PERSON = re.compile(r"\b[Pp]erson ([AB])\b")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,14 @@ class Hop:
             raise ValueError(f"unknown relation {self.relation!r}; use {', '.join(RELATIONS)}")
         for name in ("question", "answer"):
             object.__setattr__(self, name, " ".join(getattr(self, name).split()))
+
+    def edited(self, edit: Callable[[str], str]) -> "Hop":
+        return Hop(self.relation, edit(self.question), edit(self.answer))
+
+    def swapped(self) -> "Hop":
+        """With Person A and Person B in each other's places."""
+        other = {"A": "Person B", "B": "Person A"}
+        return self.edited(lambda text: PERSON.sub(lambda name: other[name[1]], text))
 
     @property
     def label(self) -> str:
@@ -56,6 +67,14 @@ class Rationale:
     def __str__(self) -> str:
         parts = ((f"{hop.label}:", hop.question, hop.answer) for hop in self)
         return "\n".join(" ".join(filter(None, line)) for line in parts)
+
+    @property
+    def text(self) -> str:
+        """The questions and answers on one line, with no relations."""
+        return " ".join(f"{hop.question} {hop.answer}".strip() for hop in self)
+
+    def swapped(self) -> "Rationale":
+        return Rationale(tuple(hop.swapped() for hop in self))
 
     def answers(self) -> "Rationale":
         """The same hops without their questions."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +22,11 @@ RETRIES = 5
 REQUESTS_AT_ONCE = 8
 # What to send when a server rejects a setting: another name for it, or nothing.
 SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": "", "top_p": "", "seed": ""}
+_UNSUPPORTED = re.compile("unsupported|not support|unknown", re.IGNORECASE)
+_ABOUT_N = re.compile(
+    r"(?<![\w\\])(n|n_cmpl)\b|completion choice|multiple candidates", re.IGNORECASE
+)
+_LIMIT_OF_N = re.compile(r"(?:<=|at most|must be(?: exactly)?|equal to|only) (\d+)")
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class RemoteChat(Chat):
         super().__init__(name, f"{server.url} {name}", notes)
         self.server = server
         self._client = openai.OpenAI(max_retries=RETRIES, **server.client_options())
-        self._rejected: set[str] = set()
+        self._dialect = Dialect(name)
 
     def stream(
         self, turn: Turn, sampling: Sampling = DEFAULT_SAMPLING
@@ -118,28 +123,52 @@ class RemoteChat(Chat):
 
     def _open(self, messages: Any, sampling: Sampling) -> Any:
         while True:
-            settings: dict[str, Any] = {
-                SUBSTITUTES[name] if name in self._rejected else name: value
-                for name, value in vars(sampling).items()
-                if value is not None
-                and name != "stop"  # some servers reject it; callers cut the text
-            }
-            settings.pop("", None)
+            settings = self._dialect.settings(sampling)
             try:
                 return self._client.chat.completions.create(
                     model=self.name, messages=messages, stream=True, **settings
                 )
             except openai.BadRequestError as error:
-                unsupported = re.search("unsupported|not support|unknown", str(error), re.I)
-                named = [n for n in settings if n in SUBSTITUTES and n in str(error)]
-                if not (unsupported and named):
+                if not self._dialect.adapt(error.response.text, settings):
                     raise
-                if (name := named[0]) not in self._rejected:
-                    self._rejected.add(name)
-                    instead = (
-                        f"sending {SUBSTITUTES[name]}" if SUBSTITUTES[name] else "leaving it out"
-                    )
-                    progress.say(f"{self.name} rejects {name}; {instead}.")
+
+
+class Dialect:
+    """The settings that a model takes, as learnt from its refusals."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._rejected: set[str] = set()
+        self._most_choices: int | None = None
+
+    def settings(self, sampling: Sampling, choices: int = 1) -> dict[str, Any]:
+        settings: dict[str, Any] = {
+            SUBSTITUTES[name] if name in self._rejected else name: value
+            for name, value in vars(sampling).items()
+            if value is not None and name != "stop"  # some servers reject it; callers cut the text
+        }
+        settings.pop("", None)
+        choices = min(choices, self._most_choices or choices)
+        return settings | ({"n": choices} if choices > 1 else {})  # some reject even n=1
+
+    def adapt(self, complaint: str, sent: Mapping[str, Any]) -> bool:
+        """Whether the complaint is about a setting that was sent, and now will not be."""
+        if "n" in sent and (about := _ABOUT_N.search(complaint)):
+            limit = _LIMIT_OF_N.search(complaint, about.end())
+            most = int(limit[1]) if limit and 0 < int(limit[1]) < sent["n"] else sent["n"] // 2
+            most = 1 if _UNSUPPORTED.search(complaint) and not limit else most
+            if most < (self._most_choices or sent["n"]):
+                self._most_choices = most
+                progress.say(f"{self._name} rejects n={sent['n']}; asking for {most} at a time.")
+            return True
+        name = next((name for name in sent if name in SUBSTITUTES and name in complaint), None)
+        if not (name and _UNSUPPORTED.search(complaint)):
+            return False
+        if name not in self._rejected:
+            self._rejected.add(name)
+            instead = f"sending {SUBSTITUTES[name]}" if SUBSTITUTES[name] else "leaving it out"
+            progress.say(f"{self._name} rejects {name}; {instead}.")
+        return True
 
 
 def without_thinking(content: str) -> str:

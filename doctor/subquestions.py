@@ -5,13 +5,14 @@ Subanswer 1: Person A is worn out.
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
-from doctor.rationale import MAX_HOPS, RELATIONS, Hop, Rationale
+from doctor.rationale import HOPS, RELATIONS, Hop, Rationale
 
 NONE = "None"
 _ANSWER = re.compile(r"Sub-?answer ?\d* ?:", re.IGNORECASE)
-_QUESTION = re.compile(r".*Sub-?question ?\d* ?:", re.IGNORECASE)
+_QUESTION = re.compile(r"^.*Sub-?question ?\d* ?:", re.IGNORECASE)
 _RELATION = re.compile(r"\((\w+)\)[ .?]*$")
 _KNOWN = {name.casefold(): name for name in RELATIONS}
 
@@ -24,22 +25,29 @@ def write(rationale: Rationale) -> str:
     return "\n".join(lines) or NONE
 
 
-def parse(text: str) -> Rationale | None:
+def parse(text: str, most_hops: int | None = HOPS) -> Rationale | None:
     """The first whole, distinct hops, amid whatever else; None if the text is no rationale."""
-    pieces = _ANSWER.split(text.replace("**", ""))
     hops: list[Hop] = []
+    for tag, question, answer in tagged_hops(text):
+        hop = Hop(_nearest(tag), question, answer)
+        said = {line for earlier in hops for line in (earlier.question, earlier.answer)}
+        if not {hop.question, hop.answer} & {"", *said}:
+            hops.append(hop)
+    if hops or re.match(rf"\W*{NONE}\b", text):
+        return Rationale(tuple(hops[:most_hops]))
+    return None
+
+
+def tagged_hops(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each hop's relation, question and answer as they were written, sound or not."""
+    pieces = _ANSWER.split(text.replace("**", ""))
     for number, (before, after) in enumerate(pairwise(pieces)):
         lines = before.strip().splitlines()[1 if number else 0 :]
         question = _QUESTION.sub("", lines[-1]).strip() if lines else ""
-        answer = after.strip().partition("\n")[0]
         tag = _RELATION.search(question)
-        hop = Hop(_nearest(tag[1] if tag else ""), _RELATION.sub("", question), answer)
-        said = {line for earlier in hops for line in (earlier.question, earlier.answer)}
-        if (tag or "?" in question) and not {hop.question, hop.answer} & {"", *said}:
-            hops.append(hop)
-    if hops or re.match(rf"\W*{NONE}\b", text):
-        return Rationale(tuple(hops[:MAX_HOPS]))
-    return None
+        if tag or "?" in question:
+            answer = after.strip().partition("\n")[0]
+            yield tag[1] if tag else "", _RELATION.sub("", question), answer
 
 
 def whole_lines(text: str) -> str:

@@ -1,11 +1,13 @@
 import json
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
 import doctor.models.engine  # noqa: F401  (switches OpenVINO's telemetry off before any test imports it)
 from tests.support.servers import Upstream, serving
+from tests.support.teacher import LoopbackTeacher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -64,18 +66,38 @@ def write_examples(tmp_path):
 
 
 @pytest.fixture
-def doctor_command(monkeypatch, capsys, tmp_path):
-    """Runs `doctor ...` in this process. Gives standard output; an error is a SystemExit."""
-    from ui.commands import main
+def command(monkeypatch, capsys, tmp_path):
+    """Runs a command line in this process. Gives standard output; an error is a SystemExit."""
+    from ui.commands import donut, main
 
-    def run(*arguments):
+    def run(name, *arguments):
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["doctor", *map(str, arguments)])
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         try:
-            main()
+            (main if name == "doctor" else donut.main)()
         except SystemExit as end:
             if end.code:
                 raise
-        return capsys.readouterr().out
+        out, run.err = capsys.readouterr()
+        return out
 
     return run
+
+
+@pytest.fixture
+def doctor_command(command):
+    return partial(command, "doctor")
+
+
+@pytest.fixture
+def donut(command):
+    return partial(command, "donut")
+
+
+@pytest.fixture
+def teacher(monkeypatch):
+    """A loopback teacher, with the client's pauses cut short."""
+    monkeypatch.setattr("donut.teacher.pace.LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr("donut.teacher.batches.FIRST_POLL_SECONDS", 0.001)
+    with LoopbackTeacher() as server:
+        yield server

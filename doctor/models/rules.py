@@ -53,11 +53,12 @@ class FreshLines:
         self._lines = {""}
         self._phrases: set[tuple[int, ...]] = set()
 
-    def line(self) -> Generator[Allowed, int, None]:
+    def line(self, may_end_turn: bool = False) -> Generator[Allowed, int, None]:
         written: list[int] = []
+        ends = (self._newline[0], self._template.end_of_turn) if may_end_turn else self._newline[:1]
 
         def allowed(token: int) -> bool:
-            if token == self._newline[0]:
+            if token in ends:
                 return self._gist(written) not in self._lines
             if not self._template.is_text(token) or "\n" in self._template.decode([token]):
                 return False
@@ -68,7 +69,7 @@ class FreshLines:
             return (*written[-LONGEST_REPEAT:], token) not in self._phrases
 
         while len(written) < self._most_tokens:
-            if (token := (yield allowed)) == self._newline[0]:
+            if (token := (yield allowed)) in ends:
                 yield from force(self._newline[1:])
                 break
             written.append(token)

@@ -32,6 +32,8 @@ class Template:
         self._takes_system = not self.is_chat or self._shows_system_message()
         self._size = len(tokenizer)
         self._anchor = self._encode("\n")
+        # What plain text, which has no template, must begin with.
+        self.opening = [t for t in tokenizer.encode("") if t == tokenizer.bos_token_id][:1]
         self.end_of_turn = self._find_end_of_turn()
 
     def encode(self, text: str) -> list[int]:
@@ -75,8 +77,7 @@ class Template:
         messages = [{**m, "content": self.escape(m["content"])} for m in messages]
         if not self.is_chat:
             lines = [f"{SPEAKERS[m['role']]}: {' '.join(m['content'].split())}" for m in messages]
-            opening = [t for t in self.tokenizer.encode("") if t == self.tokenizer.bos_token_id]
-            return opening[:1] + self._encode("\n".join([*lines, "Assistant:"]))
+            return self.opening + self._encode("\n".join([*lines, "Assistant:"]))
         if messages[0]["role"] == "system" and not self._takes_system:
             system, first, *rest = messages
             messages = [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]

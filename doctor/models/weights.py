@@ -38,7 +38,7 @@ class Weights:
                 )
             return cls(str(name), base_folder, folder)
         if (folder / "checkpoints" / FILE_NAME).exists():
-            raise DoctorError(f"{name} is an unfinished run; repeat its `doctor train` to finish.")
+            raise DoctorError(f"{name} is an unfinished run; repeat its command to finish.")
         if (adapter_config := folder / "adapter_config.json").exists():
             with loading(name):
                 named = json.loads(adapter_config.read_bytes()).get("base_model_name_or_path")
@@ -61,12 +61,15 @@ class Weights:
             files += [self.adapter / "adapter_config.json", *hub.weight_files(self.adapter)]
         return hub.content_hash(files)
 
-    def to_torch(self, device: "torch.device", dtype: "torch.dtype") -> Any:
-        """The model in evaluation mode, with the adapter merged into it."""
+    def to_torch(self, device: "torch.device", dtype: "torch.dtype", kind: Any = None) -> Any:
+        """The model in evaluation mode, with the adapter merged into it.
+
+        `kind` is the transformers class to load it with, if it is not a language model.
+        """
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         seq2seq = load_config(self.base).is_encoder_decoder
-        kind = AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM
+        kind = kind or (AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM)
         with loading(self.name):
             if device.type == "cpu" and dtype.itemsize == 4:
                 # Widening while loading would hold the mapped 16-bit file and its copy at once.

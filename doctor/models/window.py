@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 
 from doctor.dialogue import Dialogue
 from doctor.errors import DoctorError
@@ -44,3 +45,10 @@ def fit(dialogue: Dialogue, budget: int, encode: Callable[[Dialogue], list[int]]
     start = starts[fitting]
     extra = (last % 2 - start) % TURNS_DROPPED_TOGETHER
     return tokens_from(start + extra if extra <= (last - start) // 3 else start)
+
+
+def latest_turns(dialogue: Dialogue, characters: int) -> Dialogue:
+    """The last turn, and as many before it as fit, for a model whose tokenizer is not at hand."""
+    sizes = accumulate(map(len, reversed(dialogue.turns)))
+    count = sum(size <= characters for size in sizes)
+    return replace(dialogue, turns=dialogue.turns[-max(count, 1) :])

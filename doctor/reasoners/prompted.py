@@ -1,6 +1,5 @@
 """Reasoners that answer in the paper's `Subquestion` lines: any chat model, and its checkpoint."""
 
-import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from itertools import tee
@@ -12,13 +11,13 @@ from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Finish, Rule, S
 from doctor.models.model import Model
 from doctor.models.rules import free_text
 from doctor.models.window import fit
-from doctor.rationale import MAX_HOPS, RELATIONS, Rationale
+from doctor.rationale import HOPS, RELATIONS, Rationale
 from doctor.reasoners import Reasoner
 from doctor.shipped import sample_chats
 
 INSTRUCTIONS = f"""\
 You explain what a dialogue implies, to help Person B reply to Person A's last turn. Do not write \
-the reply. Write {MAX_HOPS} short questions with their answers: the first picks up a cue, the \
+the reply. Write {HOPS} short questions with their answers: the first picks up a cue, the \
 second draws the conclusion that nobody states, and the last says what Person B wants to do. Tag \
 each question with one of {", ".join(RELATIONS)}. Use only what the dialogue supports. If the turn \
 needs no reasoning, write {subquestions.NONE}."""
@@ -74,11 +73,9 @@ class PublishedReasoner(PromptedReasoner):
         return Turn(dialogue)
 
     def _read(self, completion: Completion, dialogue: Dialogue) -> Rationale:
-        if len(dialogue.turns) % 2 == 0:  # its A is whoever spoke first; ours is who spoke last
-            other = {"A": "Person B", "B": "Person A"}
-            text = re.sub(r"\bPerson ([AB])\b", lambda name: other[name[1]], completion.text)
-            completion = replace(completion, text=text)
-        return super()._read(completion, dialogue)
+        rationale = super()._read(completion, dialogue)
+        # Its A is whoever spoke first; ours is who spoke last.
+        return rationale if len(dialogue.turns) % 2 else rationale.swapped()
 
 
 class _PublishedChat(LocalChat):
@@ -98,7 +95,7 @@ class _PublishedChat(LocalChat):
 
     def _rule(self, length: int) -> Rule:
         def complete(text: str) -> bool:  # it can run on past the last hop
-            return len(subquestions.parse(subquestions.whole_lines(text)) or ()) == MAX_HOPS
+            return len(subquestions.parse(subquestions.whole_lines(text)) or ()) == HOPS
 
         return free_text(self.model.template, length, complete)
 

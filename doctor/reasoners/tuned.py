@@ -21,10 +21,9 @@ class TunedChat(LocalChat):
     """The adapter as a responder: it reads a given rationale as though it had written it."""
 
     def __init__(self, model: Model, weights: Weights, manifest: Manifest) -> None:
-        if manifest.prompt_format != text_format.NAME:
-            raise DoctorError(f"{weights.name} has an unknown prompt format; upgrade dialogue-cot.")
+        manifest.expect(text_format.NAME, "a reasoner", weights.name)
         super().__init__(model, weights.name, weights.sha256)
-        self.format = text_format.Format(model.template)
+        self.format = text_format.Format(model.template, manifest.hops)
         self.weights, self.manifest = weights, manifest
         self.one_line = False
         if model.guessing:
@@ -58,13 +57,13 @@ class TunedReasoner(Reasoner):
     def stream(
         self, dialogue: Dialogue, sampling: Sampling = DEFAULT_SAMPLING
     ) -> Generator[Rationale, None, None]:
-        for completion in self.model.stream(self._rationale_job(dialogue, sampling)):
+        for completion in self.model.stream(self.rationale_job(dialogue, sampling)):
             yield _split(completion)[0]
 
     def reason(
         self, dialogues: Iterable[Dialogue], sampling: Sampling = DEFAULT_SAMPLING
     ) -> Iterator[Rationale]:
-        jobs = (self._rationale_job(dialogue, sampling) for dialogue in dialogues)
+        jobs = (self.rationale_job(dialogue, sampling) for dialogue in dialogues)
         return (_split(completion)[0] for completion in self.model.generate(jobs))
 
     def stream_turn(
@@ -79,7 +78,7 @@ class TunedReasoner(Reasoner):
     ) -> Iterator[tuple[Rationale, Completion]]:
         return map(_split, self.model.generate(self._turn_job(d, sampling) for d in dialogues))
 
-    def _rationale_job(self, dialogue: Dialogue, sampling: Sampling) -> Generation:
+    def rationale_job(self, dialogue: Dialogue, sampling: Sampling) -> Generation:
         fmt, clip = self.chat.format, self.model.template.clip
         budget = self.model.context - fmt.longest_rationale
         # Another model replies and will see all of a pasted document; the gist is enough here.

@@ -7,6 +7,7 @@ from doctor.examples import Example, read_examples
 from doctor.rationale import Rationale
 
 REASONER = Path(__file__).parent / "reasoner"
+CRITIC = Path(__file__).parent / "critic"
 CHATS = Path(__file__).parent / "chats.jsonl"
 RATIONALES = Path(__file__).parent / "rationales.jsonl"
 
@@ -19,4 +20,4 @@ def sample_chats(limit: int | None = None) -> list[Example]:
 def corpus_rationales() -> dict[str, Rationale]:
     """Rationales for training turns of DailyDialog, DREAM and MuTual, by id, without the text."""
     rows = map(json.loads, RATIONALES.read_bytes().splitlines())
-    return {row["id"]: Rationale.from_json(row["rationale"]) for row in rows}
+    return {r["id"]: Rationale.from_json(r["rationale"]) for r in rows if "/train/" in r["id"]}

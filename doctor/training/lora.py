@@ -1,4 +1,4 @@
-"""The LoRA trainer: token rows in, a PEFT adapter out, resuming from its own checkpoints."""
+"""The LoRA training loop that every kind of model shares. It resumes from its own checkpoints."""
 
 import json
 import math
@@ -11,9 +11,7 @@ from typing import Any
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
-from torch.nn.utils.rnn import pad_sequence
 from transformers import (
-    AutoModelForCausalLM,
     BitsAndBytesConfig,
     PrinterCallback,
     Trainer,
@@ -22,48 +20,47 @@ from transformers import (
     set_seed,
 )
 
-from doctor.format import TrainingExample
 from doctor.models.device import pick_device, pick_dtype
 from doctor.models.libraries import import_bitsandbytes, loading
-from doctor.models.logits import logits_only_at
-from doctor.training.settings import TrainSettings
+from doctor.training.folder import Step, Workplace
+from doctor.training.settings import LoraSettings
 
-IGNORED = -100
 SECONDS_BETWEEN_CHECKPOINTS = 120.0
 VALIDATIONS_A_RUN = 4
+# A pass over this many tokens keeps a CPU busy. Longer rows go singly, so no padding is computed.
+TOKENS_FOR_A_CPU = 100
 
 
 @dataclass(frozen=True)
-class Step:
-    """Progress after an optimiser step. Losses are in nats a token."""
+class Objective:
+    """What a kind of model is, and how it learns from its rows."""
 
-    done: int
-    total: int
-    loss: float | None = None
-    validation_loss: float | None = None
+    task: str  # as peft names it
+    load: Callable[..., Any]
+    trainer: type[Trainer]
+    collate: Callable[[Any], dict[str, torch.Tensor]]
+    tokens: Callable[[Any], int]
 
 
-def train_lora(
-    base: Path,
-    base_name: str,
-    rows: Sequence[TrainingExample],
-    validation: Sequence[TrainingExample],
-    settings: TrainSettings,
-    out: Path,
-    checkpoints: Path,
-    report: Callable[[Step], None],
+def fit(
+    objective: Objective,
+    rows: Sequence[Any],
+    validation: Sequence[Any],
+    settings: LoraSettings,
+    place: Workplace,
 ) -> float | None:
-    """Write the adapter to `out`, and return its validation loss if there are rows for that."""
+    """Write the adapter, and return its validation loss if there are rows for that."""
     set_seed(settings.seed)
     device = pick_device()
     dtype = pick_dtype(device)
-    model = _adapted_model(base, settings, device, dtype)
-    # One row keeps a CPU busy, so rows go singly there and no padding is computed.
-    together = 1 if device.type == "cpu" else math.gcd(settings.batch_size, 8)
+    model = _adapted_model(objective, place.base, settings, device, dtype)
+    long_rows = sum(map(objective.tokens, rows)) >= TOKENS_FOR_A_CPU * len(rows)
+    singly = device.type == "cpu" and long_rows
+    together = 1 if singly else math.gcd(settings.batch_size, 8 if long_rows else 32)
     arguments = TrainingArguments(
-        output_dir=str(checkpoints),
+        output_dir=str(place.checkpoints),
         per_device_train_batch_size=together,
-        per_device_eval_batch_size=1,
+        per_device_eval_batch_size=1 if long_rows else together,
         gradient_accumulation_steps=settings.batch_size // together,
         learning_rate=settings.learning_rate,
         num_train_epochs=settings.epochs,
@@ -84,25 +81,24 @@ def train_lora(
         disable_tqdm=True,
         report_to="none",
     )
-    trainer = _TargetTrainer(
+    trainer = objective.trainer(
         model,
         arguments,
-        data_collator=collate,
+        data_collator=objective.collate,
         train_dataset=list(rows),
         eval_dataset=list(validation) or None,
-        callbacks=[_Watcher(report)],
+        callbacks=[_Watcher(place.report)],
     )
     trainer.remove_callback(PrinterCallback)
-    trainer.model_accepts_loss_kwargs = True  # so that the loss is averaged over a step's tokens
-    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(checkpoints))
+    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(place.checkpoints))
 
     config = model.peft_config["default"]
-    config.base_model_name_or_path = base_name
+    config.base_model_name_or_path = place.base_name
     config.inference_mode = True
-    config.save_pretrained(str(out))
+    config.save_pretrained(str(place.out))
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     halved = {name: weight.to("cpu", torch.float16) for name, weight in weights.items()}
-    save_file(halved, out / "adapter_model.safetensors", {"format": "pt"})
+    save_file(halved, place.out / "adapter_model.safetensors", {"format": "pt"})
     if not validation:
         return None
     last = [e for e in trainer.state.log_history if e["step"] == trainer.state.global_step]
@@ -110,21 +106,12 @@ def train_lora(
     return float((measured or trainer.evaluate())["eval_loss"])
 
 
-def collate(rows: Sequence[TrainingExample]) -> dict[str, torch.Tensor]:
-    """Pad on the right. Labels go by position, so an end token that also pads is still learnt."""
-
-    def padded(sequences: list[list[int]], filler: int) -> torch.Tensor:
-        return pad_sequence([torch.tensor(s) for s in sequences], True, filler)
-
-    return {
-        "input_ids": padded([row.prompt + row.target for row in rows], 0),
-        "attention_mask": padded([[1] * len(row.prompt + row.target) for row in rows], 0),
-        "labels": padded([[IGNORED] * len(row.prompt) + row.target for row in rows], IGNORED),
-    }
-
-
 def _adapted_model(
-    base: Path, settings: TrainSettings, device: torch.device, dtype: torch.dtype
+    objective: Objective,
+    base: Path,
+    settings: LoraSettings,
+    device: torch.device,
+    dtype: torch.dtype,
 ) -> Any:
     options: dict[str, Any] = {}
     if settings.qlora:
@@ -136,13 +123,11 @@ def _adapted_model(
         )
     import_bitsandbytes()
     with loading(base):
-        model = AutoModelForCausalLM.from_pretrained(
-            base, dtype=dtype, device_map=device, **options
-        )
+        model = objective.load(base, dtype=dtype, device_map=device, **options)
     depth = model.config.get_text_config().num_hidden_layers
     frozen = range(depth - (settings.layers or depth))
     lora = LoraConfig(
-        task_type="CAUSAL_LM",
+        task_type=objective.task,
         r=settings.rank,
         lora_alpha=2 * settings.rank,
         target_modules="all-linear",
@@ -160,31 +145,6 @@ def _last_whole_checkpoint(checkpoints: Path) -> str | None:
         except ValueError:
             continue
     return steps[max(steps)] if steps else None
-
-
-class _TargetTrainer(Trainer):
-    """Computes logits for the trained tokens only."""
-
-    def compute_loss(
-        self,
-        model: Any,
-        inputs: dict[str, Any],
-        return_outputs: bool = False,
-        num_items_in_batch: Any = None,
-    ) -> Any:
-        labels = inputs["labels"].roll(-1, dims=1).flatten()  # each row starts with IGNORED
-        trained = (labels != IGNORED).nonzero().flatten()
-        with logits_only_at(self.model, trained):
-            outputs = model(
-                input_ids=inputs["input_ids"],
-                attention_mask=inputs["attention_mask"],
-                use_cache=False,
-            )
-        total = torch.nn.functional.cross_entropy(
-            outputs.logits[0].float(), labels[trained], reduction="sum"
-        )
-        loss = total / (len(trained) if num_items_in_batch is None else num_items_in_batch)
-        return (loss, outputs) if return_outputs else loss
 
 
 class _Watcher(TrainerCallback):

@@ -6,14 +6,10 @@ DEFAULT_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 @dataclass(frozen=True)
-class TrainSettings:
+class LoraSettings:
     """`doctor train --help` explains each field."""
 
     base: str = DEFAULT_BASE
-    reply: bool = False
-    reply_source: tuple[str, ...] = ()
-    direct_share: float = 0.2
-    empty_weight: int = 2
     qlora: bool = False
     rank: int = 16
     layers: int | None = None
@@ -22,3 +18,13 @@ class TrainSettings:
     batch_size: int = 8
     max_length: int = 1024
     seed: int = 0
+
+
+@dataclass(frozen=True)
+class TrainSettings(LoraSettings):
+    """Those of a reasoner."""
+
+    reply: bool = False
+    reply_source: tuple[str, ...] = ()
+    direct_share: float = 0.2
+    empty_weight: int = 2

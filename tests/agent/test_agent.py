@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 
 from agent import Agent, Reply, Sampling, Thought, Words
-from agent.responders import CosmoChat, FunctionChat, load_responder
+from agent.responders import FunctionChat, load_responder
 from agent.transcript import Exchange, answer, to_examples
 from doctor import DoctorError, Notes, Rationale
 from doctor.chat import LocalChat, Turn
+from doctor.cosmo import CosmoChat
 from doctor.dialogue import Dialogue
 from doctor.models.decoding import Finish
 from doctor.models.template import Template

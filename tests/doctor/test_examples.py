@@ -3,12 +3,15 @@ import json
 import pytest
 
 from doctor import DoctorError
-from doctor.examples import MAX_LINE_CHARACTERS, read_examples
+from doctor.examples import read_examples
+from doctor.files import MAX_LINE_CHARACTERS
 
 GOOD = '{"context": ["Caf\u00e9?\u2028Now?"], "mine": {"a": [1, null]}}'
 
 
-@pytest.mark.parametrize("layout", ["{0}\n{0}", "\ufeff{0}\r\n{0}\r\n", "\n{0}\r \r{0}\n\n"])
+@pytest.mark.parametrize(
+    "layout", ["{0}\n{0}", "\ufeff{0}\r\n{0}\r\n", "\n{0}\r \r{0}\n\n", "[{0},\n{0}]"]
+)
 def test_files_read_alike_however_they_were_saved(tmp_path, layout):
     (path := tmp_path / "a.jsonl").write_bytes(layout.format(GOOD).encode())
     assert [json.loads(e.line()) for e in read_examples([path])] == [json.loads(GOOD)] * 2
@@ -17,7 +20,7 @@ def test_files_read_alike_however_they_were_saved(tmp_path, layout):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"context": ["Hi"]', "Invalid JSON"),
+        ('{"context": ["Hi"]', "not valid JSON"),
         ('{"turns": ["Hi"]}', "context: Field required"),
         ('{"context": "Hi"}', "context: Input should be a valid array"),
         ('{"context": ["Hi", " "]}', "the last turn is empty"),

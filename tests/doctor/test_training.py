@@ -13,7 +13,7 @@ from doctor.examples import Example
 from doctor.format import TrainingExample
 from doctor.manifest import Manifest
 from doctor.shipped import sample_chats
-from doctor.training import lora, mix
+from doctor.training import language, lora, mix
 from doctor.training.run import hold_out, train
 from doctor.training.settings import TrainSettings
 from tests.support import tiny
@@ -67,7 +67,7 @@ def test_replies_are_learnt_from_the_named_source_only_and_a_share_without_reaso
 
 
 def test_an_end_token_that_also_pads_is_still_learnt():
-    batch = lora.collate([TrainingExample([7, 0], [8, 0]), TrainingExample([7], [0])])
+    batch = language.collate([TrainingExample([7, 0], [8, 0]), TrainingExample([7], [0])])
     assert batch["labels"].tolist() == [[-100, -100, 8, 0], [-100, 0, -100, -100]]
     assert batch["attention_mask"].tolist() == [[1, 1, 1, 1], [1, 1, 0, 0]]
 
@@ -75,7 +75,7 @@ def test_an_end_token_that_also_pads_is_still_learnt():
 def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatch):
     train(CHATS, tmp_path / "whole", settings)
     monkeypatch.setattr(lora, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    losses, compute_loss = [], lora._TargetTrainer.compute_loss
+    losses, compute_loss = [], language._TargetTrainer.compute_loss
 
     def dying(*args, **kwargs):
         losses.append(compute_loss(*args, **kwargs))
@@ -83,7 +83,7 @@ def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatc
             raise KeyboardInterrupt
         return losses[-1]
 
-    monkeypatch.setattr(lora._TargetTrainer, "compute_loss", dying)
+    monkeypatch.setattr(language._TargetTrainer, "compute_loss", dying)
     out = tmp_path / "killed"
     with pytest.raises(KeyboardInterrupt):
         train(CHATS, out, settings)

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from tests.support.servers import free_port, listening, wait_for
 
-DOCTOR = str(Path(sys.executable).with_name("doctor"))
+DOCTOR, DONUT = (str(Path(sys.executable).with_name(name)) for name in ("doctor", "donut"))
 
 
-def run(*arguments, **options):
-    command = [DOCTOR, *map(str, arguments)]
+def run(*arguments, program=DOCTOR, **options):
+    command = [program, *map(str, arguments)]
     options.setdefault("input", "")
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=900, **options)
 
 
 @contextmanager
-def running(*arguments):
+def running(*arguments, program=DOCTOR):
     """A command that listens on a port; gives its URL."""
     port = free_port()
-    with subprocess.Popen([DOCTOR, *map(str, arguments), "--port", str(port)]) as process:
+    with subprocess.Popen([program, *map(str, arguments), "--port", str(port)]) as process:
         try:
             wait_for(lambda: listening(port) or process.poll() is not None, 900)
             assert process.poll() is None

@@ -1,6 +1,7 @@
 """Stand-ins for models, which record what they were asked."""
 
 import time
+import zlib
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from doctor import Hop, Rationale
 from doctor.models.decoding import Scoring
 from doctor.models.model import Model
 from doctor.reasoners import Reasoner
+from donut.filters.scoring import Scorers
 
 RATIONALE = Rationale(
     (
@@ -57,3 +59,23 @@ class FakeReasoner(Reasoner):
 
     def reason(self, dialogues, sampling=None):
         return (list(self.stream(dialogue))[-1] for dialogue in dialogues)
+
+
+class FakeScorer:
+    """Gives each case a score between `low` and `high` that depends on nothing but the case."""
+
+    name, threshold = "fake", 0.3
+
+    def __init__(self, low, high):
+        self.identity, self.low, self.high, self.asked = f"fake {low} {high}", low, high, 0
+
+    def score(self, cases):
+        for case in cases:
+            self.asked += 1
+            yield self.low + (self.high - self.low) * zlib.crc32(repr(case).encode()) / 2**32
+
+
+def fake_scorers():
+    scorers = Scorers(None, "", "")
+    scorers.critic, scorers.helpfulness = FakeScorer(0, 1), FakeScorer(0.7, 1.5)
+    return scorers

@@ -6,6 +6,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import (
     AutoConfig,
+    AutoModel,
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
     PreTrainedTokenizerFast,
@@ -88,4 +89,16 @@ def save_model(folder, kind="llama", chat_template=CHATML, seed=0, **changes):
     auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     auto.from_config(config).save_pretrained(folder)
     tokenizer(chat_template).save_pretrained(folder)
+    return folder
+
+
+def save_encoder(folder):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("bert", vocab_size=1008, intermediate_size=128, **SIZES)
+    AutoModel.from_config(config).save_pretrained(folder)
+    words = tokenizer(None)
+    words.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "<s> $A", "<s> $A </s> $B", special_tokens=[("<s>", 1), ("</s>", 2)]
+    )
+    words.save_pretrained(folder)
     return folder

@@ -15,8 +15,9 @@ from doctor.examples import read_examples
 from tests.support.browser import Visitor, chromium
 from tests.support.fakes import RATIONALE, FakeReasoner
 from tests.support.servers import free_port
-from ui.demo.page import build_page, launch
+from ui.demo.page import CSS, build_page
 from ui.demo.starters import STARTERS
+from ui.pages import launch
 
 MARKUP = "<img src='http://127.0.0.1:9/a'> ![b](http://127.0.0.1:9/b) <b>*bold*</b>"
 
@@ -55,7 +56,7 @@ def loading_demo(monkeypatch):
     monkeypatch.setenv("GRADIO_SERVER_NAME", "0.0.0.0")
     demo = Demo()
     with closing(build_page(demo.loaded)) as demo.page:
-        demo.url = launch(demo.page, free_port())
+        demo.url = launch(demo.page, free_port(), CSS)
         yield demo
 
 

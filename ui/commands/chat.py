@@ -4,13 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from ui.commands.models import Models, with_models
+from ui.commands.groups import grouped
+from ui.commands.models import ModelOptions
 from ui.commands.options import Config, Port, check_port
 
 
-@with_models
+@grouped
 def chat(
-    models: Models,
+    models: ModelOptions,
     port: Port = 7860,
     terminal: Annotated[bool, Option("--terminal", help="Chat in the shell.")] = False,
     system: Annotated[str, Option(help="The system prompt to start with.")] = "",

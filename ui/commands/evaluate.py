@@ -5,19 +5,22 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from doctor.errors import DoctorError
-from ui.commands.models import Models, with_models
-from ui.commands.options import Config, Limit, Seed
+from ui.commands.groups import grouped
+from ui.commands.models import ModelOptions
+from ui.commands.options import Config
+from ui.commands.sources import ReadingOptions, Sources
 
 JUDGE_KEY_VARIABLE = "DOCTOR_JUDGE_API_KEY"
 
 
-@with_models
+@grouped
 def evaluate(
-    models: Models,
-    data: Annotated[str, Argument(help="Examples with a `reply`; - is standard input.")],
+    models: ModelOptions,
+    data: Sources,
+    reading: ReadingOptions,
     knowledge: Annotated[
         str, Option(help="Sources to compare with none: doctor,self-cot,unrelated,answers,oracle.")
     ] = "none,doctor,unrelated",
@@ -35,8 +38,6 @@ def evaluate(
         str | None, Option(help=f"The judge's server. Key: {JUDGE_KEY_VARIABLE}.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
-    limit: Limit = None,
-    seed: Seed = 0,
     config: Config = None,
 ) -> None:
     """Measure whether reasoning helps a responder, against controls."""
@@ -49,10 +50,11 @@ def evaluate(
     from agent.responders import load_responder
     from doctor import progress
     from doctor.cache import Cache
-    from doctor.examples import naming_long_lines, read_examples
+    from doctor.examples import naming_long_lines
     from doctor.notes import Notes
+    from donut.sources.reader import Reader
 
-    examples = read_examples([data], limit)
+    examples, seed = list(Reader(data, reading, "validation").examples()), reading.seed
     names = sources.check(knowledge.split(","), examples)
     if judge_url and not judge:
         raise DoctorError(f"Name the model on {judge_url} that is to judge (--judge).")

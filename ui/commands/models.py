@@ -1,8 +1,5 @@
 """The options that choose the models, shared by every command that runs them."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +7,7 @@ import typer
 
 from doctor.models.loading import EngineChoice
 from doctor.notes import DEFAULT_NOTES, Content, Notes, Place
+from ui.commands.groups import Group
 
 if TYPE_CHECKING:
     from agent import Agent
@@ -61,15 +59,4 @@ class Models:
         return load_reasoner(self.reasoner, self.base, self.reasoner_url, self.engine)
 
 
-def with_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer a command's first parameter, `models`, as the options that it is made of."""
-    shared = inspect.signature(Models).parameters
-    _, *own = inspect.signature(command).parameters.values()
-
-    @functools.wraps(command)
-    def wrapper(**options: Any) -> None:
-        command(Models(**{name: options.pop(name) for name in shared}), **options)
-
-    wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = command.__annotations__ | Models.__annotations__
-    return wrapper
+ModelOptions = Annotated[Models, Group(Models, Models.__annotations__)]

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ui.commands.models import Models, with_models
+from ui.commands.groups import grouped
+from ui.commands.models import ModelOptions
 from ui.commands.options import Config, Limit, Seed
 
 
-@with_models
+@grouped
 def reason(
-    models: Models,
+    models: ModelOptions,
     file: Annotated[str, Argument(help="Examples, as JSON Lines; - is standard input.")],
     reply: Annotated[
         bool, Option("--reply", help="Also add `response`. Naming a responder implies it.")

@@ -6,14 +6,15 @@ from typing import Annotated
 from typer import Option
 
 from doctor.errors import DoctorError
-from ui.commands.models import Models, with_models
+from ui.commands.groups import grouped
+from ui.commands.models import ModelOptions
 from ui.commands.options import Config, Port, check_port
 from ui.server import KEY_VARIABLE, LOOPBACK, Limits
 
 
-@with_models
+@grouped
 def serve(
-    models: Models,
+    models: ModelOptions,
     port: Port = 8000,
     host: Annotated[
         str, Option(help=f"The address to listen on. All but loopback need {KEY_VARIABLE}.")

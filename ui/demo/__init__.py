@@ -6,14 +6,15 @@ from contextlib import closing
 
 from agent import Agent
 from doctor import progress
-from ui.demo.page import build_page, launch
+from ui.demo.page import CSS, build_page
+from ui.pages import launch
 
 
 def serve_demo(load_agent: Callable[[], Agent], port: int, system: str, seed: int | None) -> None:
     """The page is up while the models load, so that it can show the first download."""
     agent: Future[Agent] = Future()
     with closing(build_page(agent, system, seed)) as page:
-        progress.say(f"Chat at {launch(page, port)}")
+        progress.say(f"Chat at {launch(page, port, CSS)}")
         try:
             agent.set_result(load_agent())
         finally:

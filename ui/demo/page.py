@@ -7,8 +7,6 @@ from concurrent.futures import Future
 from typing import Any
 
 import gradio as gr
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from agent import Agent, Sampling
 from agent.transcript import retries, to_examples
@@ -17,6 +15,7 @@ from doctor.errors import DoctorError
 from doctor.models.decoding import DEFAULT_SAMPLING
 from ui.demo.starters import STARTERS
 from ui.demo.visit import Visit
+from ui.pages import QUIET
 
 ANSWERS_AT_ONCE = 16
 SECONDS_BETWEEN_DRAWINGS = 0.12  # the browser draws on the same cores that run the model
@@ -133,7 +132,6 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
             label = "With reasoning" if both else "Chat"
             return gr.update(label=label), gr.update(visible=both), gr.update(interactive=not both)
 
-        quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
         form: set[Any] = {visitor, box, system, reasoning, compare}
         for trigger, action in (
             (box.submit, send),
@@ -141,37 +139,15 @@ def build_page(agent: "Future[Agent]", system_prompt: str = "", seed: int | None
             (chat.retry, retry),
             (chat.edit, edit),
         ):
-            trigger(action, form, [chat, plain, box], **quiet)
-        box.stop(stop, visitor, queue=False, **quiet)
-        gr.on([chat.clear, plain.clear], clear, visitor, [chat, plain, box], **quiet)
-        compare.change(show_sides, compare, [chat, plain, reasoning], **quiet)
-        download.click(examples_file, [visitor, system], saved, **quiet).then(
+            trigger(action, form, [chat, plain, box], **QUIET)
+        box.stop(stop, visitor, queue=False, **QUIET)
+        gr.on([chat.clear, plain.clear], clear, visitor, [chat, plain, box], **QUIET)
+        compare.change(show_sides, compare, [chat, plain, reasoning], **QUIET)
+        download.click(examples_file, [visitor, system], saved, **QUIET).then(
             None, saved, js=SAVE_FILE
         )
-        gr.on([page.load, timer.tick], show_status, None, [status, timer], **quiet)
+        gr.on([page.load, timer.tick], show_status, None, [status, timer], **QUIET)
     return page.queue(default_concurrency_limit=ANSWERS_AT_ONCE)
-
-
-def launch(page: Any, port: int) -> str:
-    """Serve the page to this machine alone, whatever Gradio's environment variables say."""
-    # Without the host check, a web page could reach the demo by pointing its own name here.
-    hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    _, url, _ = page.launch(
-        server_name="127.0.0.1",
-        server_port=port,
-        share=False,
-        ssr_mode=False,
-        quiet=True,
-        prevent_thread_lock=True,
-        enable_monitoring=False,
-        run_history=False,
-        footer_links=[],
-        app_kwargs={"middleware": [hosts]},
-        # Gradio's own fonts would come from Google.
-        theme=gr.themes.Soft(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        css=CSS,
-    )
-    return str(url)
 
 
 def _pane(label: str, name: str, **options: Any) -> Any:

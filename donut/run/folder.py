@@ -1,0 +1,98 @@
+"""A run's folder: its lock, its cache, and the record of what made it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from doctor.cache import Cache
+from doctor.errors import DoctorError, first_problem
+from doctor.files import write_lines
+from donut.filters import Thresholds
+from donut.teacher.budget import Usage
+
+FORMAT_VERSION = 1
+RECORD, CACHE, LOCK = "run.json", "cache.sqlite", ".lock"
+CANDIDATES, DATASET = "candidates.jsonl", "donut.jsonl"
+
+
+class Record(BaseModel):
+    """What run.json holds for every kind of run. `unfinished` says why there is more to do."""
+
+    format_version: int = FORMAT_VERSION
+    kind: str
+    teacher: str | None = None
+    settings: dict[str, Any] = {}
+    spent: Usage = Usage()
+    unfinished: str | None = None
+    counts: dict[str, int] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (path := folder / RECORD).is_file():
+            cause = "its build has not ended yet" if (folder / CACHE).exists() else f"no {RECORD}"
+            raise DoctorError(f"{folder} is not a finished run: {cause}.")
+        try:
+            common = Record.model_validate_json(path.read_bytes())
+            if common.format_version > FORMAT_VERSION:
+                raise DoctorError(f"{folder} was made by a newer dialogue-cot; upgrade to open it.")
+            if cls is not Record and common.kind != cls.model_fields["kind"].default:
+                raise DoctorError(f"{folder} holds a run of {common.kind}; choose another folder.")
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise DoctorError(f"{path} is damaged: {first_problem(error)}.") from None
+
+    def write(self, folder: Path) -> None:
+        write_lines(folder / RECORD, [self.model_dump_json(indent=2)])
+
+
+class RationaleRecord(Record):
+    """`counts` has the candidates by the filter that removed them, or as kept."""
+
+    kind: str = "rationales"
+    sources: dict[str, dict[str, int]] = {}
+    critic: str | None = None
+    scorer: str | None = None
+    built_with: Thresholds = Thresholds()
+    thresholds: Thresholds = Thresholds()
+    turns: int = 0
+    kept_by_source: dict[str, int] = {}
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The right to write in a run's folder. The system frees it if its holder is killed."""
+    if folder.is_file() or (
+        any(path.name != LOCK for path in folder.glob("*"))
+        and not any((folder / name).exists() for name in (CACHE, RECORD))
+    ):
+        raise DoctorError(f"{folder} exists and is not a run; choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / LOCK, blocking=False):
+            yield
+    except Timeout:
+        raise DoctorError(f"Another process is working in {folder}; wait for it to end.") from None
+
+
+@contextmanager
+def opened(folder: Path, kind: type[Record], dry_run: bool = False) -> Iterator[Cache]:
+    """The cache of a run that is new or of this kind. A dry run makes no folder."""
+    if (folder / RECORD).exists():
+        kind.read(folder)
+    if dry_run and not (folder / CACHE).exists():
+        yield Cache(None)
+        return
+    with locked(folder), closing(Cache(folder / CACHE)) as cache:
+        yield cache
+
+
+def public_name(name: str) -> str:
+    """A model or source as a card may name it: without the folders above it."""
+    corpus, colon, copy = name.partition(":")
+    if colon and Path(copy).expanduser().exists():
+        return corpus
+    return Path(name).resolve().name if Path(name).exists() else name

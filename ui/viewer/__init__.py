@@ -1,0 +1,1 @@
+"""`donut view`: a run's funnel, its scores, and its candidates."""
