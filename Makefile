@@ -27,5 +27,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --no-compile -e '.[dev,benchmark]'
+	$(BIN)/pip install --no-compile -e '.[dev,benchmark,ray]'
 	touch $@ .venv/.installed

@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 from agent.responders import ResponderSource, load_local, load_responder
+from doctor import shipped
 from doctor.api import load_reasoner
 from doctor.chat import Chat, Turn
 from doctor.dialogue import Dialogue, History, awaits_reasoning, messages_of
 from doctor.errors import DoctorError
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Finish, Sampling
 from doctor.models.loading import EngineChoice
+from doctor.models.weights import Weights
 from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.rationale import Rationale
 from doctor.reasoners import Reasoner
+from doctor.reasoners.comet import CometReasoner
 from doctor.reasoners.prompted import PromptedReasoner
 from doctor.reasoners.tuned import TunedReasoner
 
@@ -135,7 +138,8 @@ class Agent:
 
 
 def _reply(rationale: Rationale, completion: Completion) -> Reply:
-    return Reply(rationale=rationale, **vars(completion))
+    tokens = completion.prompt_tokens, completion.written_tokens
+    return Reply(completion.text, rationale, completion.finish or Finish.STOP, *tokens)
 
 
 def _own_responder(reasoner: Reasoner, engine: str, notes: Notes) -> Chat:
@@ -145,6 +149,8 @@ def _own_responder(reasoner: Reasoner, engine: str, notes: Notes) -> Chat:
             return reasoner.chat
         base = replace(reasoner.chat.weights, name=reasoner.chat.manifest.base, adapter=None)
         return load_local(base, engine, notes)
+    if isinstance(reasoner, CometReasoner):
+        return load_local(replace(Weights.find(shipped.REASONER), name="DOCTOR"), engine, notes)
     if type(reasoner) is PromptedReasoner:
         return reasoner.chat.with_notes(notes)
     raise DoctorError(f"{reasoner.name} only reasons; name a --responder to write the replies.")

@@ -10,7 +10,7 @@ import torch
 import typer
 
 from agent import Agent
-from benchmarks import commands, turns
+from benchmarks import building, commands, scale, turns
 from benchmarks.measure import long_dialogues, seconds, show
 from benchmarks.rivals import PlainTransformers
 from doctor.examples import Example, read_examples
@@ -26,6 +26,8 @@ class Part(StrEnum):
     SERVE = "serve"
     EVAL = "eval"
     CONVERSION = "conversion"
+    BUILD = "build"
+    SCALE = "scale"
 
 
 def main(
@@ -52,6 +54,12 @@ def main(
     long = long_dialogues(examples[dialogues:], max(1, dialogues // 2))
     if Part.CONVERSION in chosen:
         commands.conversion(examples[0])
+    if Part.BUILD in chosen:
+        building.scoring(building.generation(examples[:dialogues]))
+    if Part.SCALE in chosen:
+        scale.builds()
+    if not chosen - {Part.CONVERSION, Part.BUILD, Part.SCALE}:
+        return
 
     agent = Agent.load(engine="openvino")
     reasoner = agent.reasoner

@@ -14,8 +14,8 @@ from transformers import DynamicCache
 
 from benchmarks.gguf_file import gguf_file
 from doctor.format import REPLY
+from doctor.models.decoding import common_length
 from doctor.models.device import pick_dtype
-from doctor.models.engine.pages import common_length
 from doctor.models.template import Template
 from doctor.models.weights import Weights
 from tests.support.servers import free_port, wait_for

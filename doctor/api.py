@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from doctor import shipped
+from doctor import format as text_format
+from doctor import shipped, student
 from doctor.chat import LocalChat
 from doctor.dialogue import Dialogue, History, Message, awaits_reasoning, messages_of
 from doctor.errors import DoctorError
@@ -13,9 +14,10 @@ from doctor.models.loading import EngineChoice, load_model
 from doctor.models.weights import Weights
 from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.rationale import Rationale
-from doctor.reasoners import Reasoner
+from doctor.reasoners import Reasoner, comet
 from doctor.reasoners.prompted import PromptedReasoner, PublishedReasoner
 from doctor.reasoners.tuned import TunedChat, TunedReasoner
+from doctor.student import Student
 
 REASONER_KEY_VARIABLE = "DOCTOR_REASONER_API_KEY"
 
@@ -72,13 +74,18 @@ def load_reasoner(
             raise DoctorError(f"Name the model on {base_url} that is to reason (--reasoner).")
         return PromptedReasoner(RemoteChat(str(name), Server(base_url, REASONER_KEY_VARIABLE)))
 
+    if name == comet.NAME:
+        return comet.CometReasoner(Student.load(engine=engine))
     weights = Weights.find(name or shipped.REASONER, base)
     weights = weights if name else replace(weights, name="DOCTOR")
     if weights.adapter and not weights.manifest:
         raise DoctorError(
             f"{name} is an adapter that `doctor train` did not make, so its prompt is unknown."
         )
+    if weights.manifest and weights.manifest.prompt_format == student.FORMAT:
+        return comet.CometReasoner(Student.load(name, engine=engine))
     if weights.manifest:
+        weights.manifest.expect(text_format.NAME, "a reasoner", weights.name)
         return TunedReasoner(TunedChat(load_model(weights, engine), weights, weights.manifest))
     if load_template(weights.base).is_chat:
         chat = LocalChat(load_model(weights, engine), weights.name, weights.sha256)

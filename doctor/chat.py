@@ -10,7 +10,7 @@ from doctor.dialogue import Dialogue, History, Message, messages_of
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Generation, Rule, Sampling
 from doctor.models.guessing import Phrases
 from doctor.models.model import Model
-from doctor.models.rules import free_text
+from doctor.models.rules import free_text, one_line
 from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.rationale import Rationale
 
@@ -115,8 +115,7 @@ class LocalChat(Chat):
         return self.model.context - (0 if self.model.is_encoder_decoder else reply_length)
 
     def _rule(self, length: int) -> Rule:
-        ends_line = (lambda text: "\n" in text.lstrip()) if self.one_line else None
-        return free_text(self.model.template, length, ends_line)
+        return (one_line if self.one_line else free_text)(self.model.template, length)
 
     def _trimmed(self, completion: Completion) -> Completion:
         text = completion.text.strip()

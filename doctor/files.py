@@ -44,8 +44,13 @@ def read_lines(path: str | Path) -> Iterator[str]:
         raise DoctorError(f"Cannot read {name_of(path)}: {error.strerror}.") from None
 
 
-def looks_like_json(first_line: str) -> bool:
-    return first_line.lstrip().startswith("{") or bool(_OPENS_DOCUMENT.match(first_line))
+def peek(path: str | Path) -> tuple[Iterator[str], bool]:
+    """A file's lines, and whether they are JSON, by its name or by how it opens."""
+    lines, top = read_lines(path), [""]
+    while not top[-1].strip() and (line := next(lines, None)):
+        top.append(line)
+    opens = top[-1].lstrip().startswith("{") or _OPENS_DOCUMENT.match(top[-1])
+    return chain(top[1:], lines), bool(opens) or Path(path).suffix.lower() in (".json", ".jsonl")
 
 
 def json_records(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:

@@ -46,6 +46,11 @@ class Manifest(_Versioned):
     thresholds: dict[str, float] = {}
     measures: list[Measure] = []
 
+    def findings(self) -> str:
+        """A critic's thresholds and measures, as a Markdown list."""
+        cuts = (f"Threshold `{name}`: {value:.3f}" for name, value in self.thresholds.items())
+        return "\n".join(f"- {line}" for line in (*cuts, *self.measures))
+
     def expect(self, prompt_format: str, kind: str, name: str | Path) -> None:
         if self.prompt_format != prompt_format:
             raise DoctorError(

@@ -1,5 +1,6 @@
 """Progress of slow work: drawn on standard error, and readable by a page that waits for it."""
 
+import os
 import sys
 import threading
 import time
@@ -13,7 +14,15 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 SECONDS_BETWEEN_LOG_LINES = 30.0
 
-console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+def is_first_process() -> bool:
+    """False for the others that torchrun starts, which neither speak nor write."""
+    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
+
+
+console = Console(
+    stderr=True, highlight=False, markup=False, soft_wrap=True, quiet=not is_first_process()
+)
 _running: list["Task"] = []
 
 

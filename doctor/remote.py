@@ -21,7 +21,13 @@ from doctor.notes import DEFAULT_NOTES, Notes
 RETRIES = 5
 REQUESTS_AT_ONCE = 8
 # What to send when a server rejects a setting: another name for it, or nothing.
-SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": "", "top_p": "", "seed": ""}
+SUBSTITUTES = {
+    "max_tokens": "max_completion_tokens",
+    "temperature": "",
+    "top_p": "",
+    "seed": "",
+    "logprobs": "",
+}
 _UNSUPPORTED = re.compile("unsupported|not support|unknown", re.IGNORECASE)
 _ABOUT_N = re.compile(
     r"(?<![\w\\])(n|n_cmpl)\b|completion choice|multiple candidates", re.IGNORECASE

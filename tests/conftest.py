@@ -3,6 +3,7 @@ import sys
 from functools import partial
 
 import pytest
+from absl import logging as absl_logging
 from hypothesis import settings
 
 import doctor.models.engine  # noqa: F401  (switches OpenVINO's telemetry off before any test imports it)
@@ -11,6 +12,8 @@ from tests.support.teacher import LoopbackTeacher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# When a server sets its logging up, rouge-score's logger would close pytest's captured stream.
+absl_logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
 """Serving a Gradio page."""
 
-from contextlib import closing
+import html
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import gradio as gr
@@ -8,6 +10,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from doctor import progress
+from doctor.errors import DoctorError
 
 # For events: no spinner over the page, and no public API behind it.
 QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
@@ -40,3 +43,11 @@ def serve(page: Any, port: int, css: str) -> None:
     with closing(page):
         progress.say(f"Open {launch(page, port, css)}")
         page.block_thread()
+
+
+@contextmanager
+def shown_as_error() -> Iterator[None]:
+    try:
+        yield
+    except DoctorError as error:
+        raise gr.Error(html.escape(str(error)), print_exception=False) from None

@@ -1,6 +1,6 @@
 """Runs one responder on the same examples under each knowledge source."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -14,6 +14,8 @@ from doctor.errors import DoctorError
 from doctor.examples import Example
 from doctor.models.decoding import Sampling
 from doctor.rationale import Rationale
+from doctor.reasoners.comet import CometReasoner
+from doctor.student import Student
 
 # The same for every source, since length moves the overlap metrics.
 SYSTEM = "Continue the conversation with one short, natural reply of a sentence or two."
@@ -42,9 +44,10 @@ class Experiment:
         scorer: Chat | None = None,
         judge: Chat | None = None,
         seed: int = 0,
+        student: Callable[[], Student] = Student.load,
     ) -> None:
         self.agent, self.cache, self.generate = agent, cache, generate
-        self.judge, self.seed = judge, seed
+        self.judge, self.seed, self._student = judge, seed, student
         candidate = scorer or agent.responder
         self.scorer = candidate if isinstance(candidate, LocalChat) else None
         if self.scorer is None:
@@ -68,7 +71,14 @@ class Experiment:
         return arms
 
     def _arm(self, source: str, examples: Sequence[Example]) -> Arm:
-        rationales = knowledge.gather(source, examples, self.agent, self.cache, self.seed)
+        rationales = knowledge.gather(
+            source,
+            examples,
+            self.agent,
+            self.cache,
+            self.seed,
+            lambda: CometReasoner(self._student()),
+        )
         turns = [
             Turn(replace(example.dialogue, system=example.system or SYSTEM), rationale)
             for example, rationale in zip(examples, rationales, strict=True)

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from agent.agent import Agent
 from doctor.cache import Cache
@@ -14,7 +14,7 @@ from doctor.reasoners.prompted import PromptedReasoner
 from doctor.reasoners.tuned import TunedChat, TunedReasoner
 
 BASELINE = "none"
-SOURCES = (BASELINE, "doctor", "self-cot", "unrelated", "answers", "oracle")
+SOURCES = (BASELINE, "doctor", "self-cot", "comet", "unrelated", "answers", "oracle")
 
 
 def check(names: Iterable[str], examples: Sequence[Example]) -> list[str]:
@@ -30,13 +30,20 @@ def check(names: Iterable[str], examples: Sequence[Example]) -> list[str]:
 
 
 def gather(
-    source: str, examples: Sequence[Example], agent: Agent, cache: Cache, seed: int
+    source: str,
+    examples: Sequence[Example],
+    agent: Agent,
+    cache: Cache,
+    seed: int,
+    comet: Callable[[], Reasoner],
 ) -> Sequence[Rationale | None]:
     """What the source gives for each example."""
     if source == BASELINE:
         return [None] * len(examples)
     if source == "oracle":
         return [_oracle(example) for example in examples]
+    if source == "comet":
+        return _reasoned(comet(), examples, cache)
     if source == "self-cot":
         own = agent.responder  # an adapter that was trained to reason needs no prompting
         reasoner = TunedReasoner(own) if isinstance(own, TunedChat) else PromptedReasoner(own)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoTokenizer
 
 from doctor.models.device import pick_device, pick_dtype
-from doctor.models.libraries import load_config, loading
+from doctor.models.libraries import load_classifier, load_config, loading
 from doctor.models.weights import Weights
 from doctor.models.window import MOST_CHARACTERS_A_TOKEN
 
@@ -42,12 +42,11 @@ class Classifier:
     def __init__(self, weights: Weights, length: int) -> None:
         self._encoder = PairEncoder(weights.base, length)
         self._device = pick_device()
-        kind = AutoModelForSequenceClassification
-        self._module = weights.to_torch(self._device, pick_dtype(self._device), kind)
+        self._module = weights.to_torch(self._device, pick_dtype(self._device), load_classifier)
 
-    def score(self, pairs: Iterable[Pair]) -> Iterator[float]:
-        # On a CPU, pairs go singly: no padding is computed, and no score depends on its company.
-        together = 1 if self._device.type == "cpu" else PAIRS_ON_A_GPU
+    def score(self, pairs: Iterable[Pair], on_a_cpu: int = 1) -> Iterator[float]:
+        """One long pair keeps a CPU busy, and then no score depends on its company."""
+        together = on_a_cpu if self._device.type == "cpu" else PAIRS_ON_A_GPU
         encodings = map(self._encoder.encode, pairs)
         while batch := list(islice(encodings, together)):
             inputs = {k: v.to(self._device) for k, v in self._encoder.padded(batch).items()}

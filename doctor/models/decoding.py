@@ -38,6 +38,7 @@ class Sampling:
     seed: int | None = None
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
+    logprobs: bool | None = None  # whether a completion is to have its `likelihood`
 
 
 DEFAULT_SAMPLING = Sampling()
@@ -51,6 +52,7 @@ class Completion:
     finish: Finish | None = None
     prompt_tokens: int = 0
     written_tokens: int = 0
+    likelihood: float | None = None  # the mean log-probability of the tokens that it chose
 
     def until(self, stops: Sequence[str]) -> "Completion":
         """The text before the first stop string, holding back what may be the start of one."""
@@ -72,6 +74,7 @@ class Job(ABC):
         self.tokens = list(prompt)
         self.start = len(prompt)
         self.finish: Finish | None = None
+        self.log_probabilities: list[float] = []
 
     @abstractmethod
     def take(self, logits: Logits) -> None:
@@ -100,7 +103,10 @@ class Generation(Job):
         return self.tokens[self.start :]
 
     def take(self, logits: Logits) -> None:
-        self._follow((self._choose(logits),))
+        token = self._choose(logits)
+        if self._sampling.logprobs:
+            self.log_probabilities.append(float(log_softmax(logits)[token]))
+        self._follow((token,))
 
     def _follow(self, allowed: Allowed) -> None:
         try:
@@ -137,7 +143,6 @@ class Scoring(Job):
     def __init__(self, prompt: Sequence[int], text: Sequence[int]) -> None:
         super().__init__(prompt)
         self.text = list(text)
-        self.log_probabilities: list[float] = []
         self.finish = None if text else Finish.STOP
 
     @property
@@ -156,3 +161,8 @@ class Scoring(Job):
 def log_softmax(logits: Logits) -> Logits:
     shifted = logits - logits.max()
     return np.asarray(shifted - np.log(np.exp(shifted).sum()))
+
+
+def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))

@@ -30,6 +30,19 @@ def loading(name: str | Path) -> Iterator[None]:
             transformers_logging.enable_progress_bar()
 
 
+def load_classifier(folder: Path, **options: Any) -> Any:
+    """With no report that the head is new or the pooler unused: the adapter brings its own."""
+    from transformers import AutoModelForSequenceClassification
+    from transformers.utils import logging as transformers_logging
+
+    level = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        return AutoModelForSequenceClassification.from_pretrained(folder, **options)
+    finally:
+        transformers_logging.set_verbosity(level)
+
+
 def load_config(folder: Path) -> Any:
     if not (folder / "config.json").is_file():
         raise DoctorError(f"{folder} is not a model folder: it has no config.json.")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from statistics import fmean
 from typing import TypeVar
 
 from doctor.models.decoding import Completion, Generation, Job, Scoring
@@ -70,6 +71,6 @@ class Model(ABC):
         written = job.written
         text = self.template.decode(written)
         # A character can span tokens, and reads as U+FFFD until its last one comes.
-        return Completion(
-            text if finish else text.rstrip("\ufffd"), finish, job.start, len(written)
-        )
+        text = text if finish else text.rstrip("\ufffd")
+        likelihood = fmean(job.log_probabilities) if job.log_probabilities else None
+        return Completion(text, finish, job.start, len(written), likelihood)

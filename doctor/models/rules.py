@@ -43,6 +43,10 @@ def free_text(
     return Finish.LENGTH
 
 
+def one_line(template: Template, most_tokens: int) -> Rule:
+    return free_text(template, most_tokens, lambda text: "\n" in text.lstrip())
+
+
 class FreshLines:
     """Writes lines that each hold words, and repeat neither a line nor a long phrase."""
 

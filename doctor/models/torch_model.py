@@ -8,19 +8,15 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from doctor.models.decoding import Job, Logits, Scoring
+from doctor.errors import DoctorError
+from doctor.models.batches import CAPS, CUDA_CAPS, ahead, batches, families, shared_length
+from doctor.models.decoding import Logits
 from doctor.models.libraries import positions_of
 from doctor.models.lock import FairLock
 from doctor.models.logits import logits_only_at
 from doctor.models.model import J, Model
 from doctor.models.template import Template
 from doctor.models.weights import Weights
-
-# A batch is capped, in rows and in padded prompt tokens, so that memory does not follow the input.
-MOST_ROWS = 32
-MOST_TOKENS_A_BATCH = 8192
-MOST_LOGITS_A_BATCH = 1024
-SORTED_TOGETHER = 4 * MOST_ROWS
 
 
 class TorchModel(Model):
@@ -34,22 +30,38 @@ class TorchModel(Model):
         self.description = f"transformers on {device.type.upper()}, {str(dtype)[6:]}"
         self.is_encoder_decoder = config.is_encoder_decoder
         self.takes_positions = "position_ids" in inspect.signature(self.module.forward).parameters
+        # Sharing leaves a gap in the cache, which a window or a recurrent layer would count.
+        text = config.get_text_config()
+        layers = set(getattr(text, "layer_types", None) or ["full_attention"])
+        whole = layers == {"full_attention"} and not getattr(text, "sliding_window", None)
+        self._shares = whole and self.takes_positions and not self.is_encoder_decoder
+        self._caps = CUDA_CAPS if device.type == "cuda" else CAPS
+        self._most_rows = self._caps.rows
         self._lock = FairLock()
 
     def run(self, jobs: Iterable[J]) -> Generator[J, None, None]:
-        for batch in _batches(jobs):
+        for batch in batches(jobs, self._caps):
             yield from (job for job in batch if job.finish)
-            if batch := [job for job in batch if not job.finish]:
-                yield from self._run_batch(batch)
+            while batch := [job for job in batch if not job.finish]:
+                rows = batch[: self._most_rows]
+                try:
+                    yield from self._run_batch(rows)
+                except torch.OutOfMemoryError:  # the jobs keep what they have written
+                    if len(rows) == 1:
+                        raise DoctorError("The GPU's memory ran out, even with one text.") from None
+                    self._most_rows = len(rows) // 2
 
     def _run_batch(self, jobs: list[J]) -> Iterator[J]:
         rows = _Rows(self, jobs)
         read = [job.start if self.is_encoder_decoder else 0 for job in jobs]
+        if self._shares and len(groups := families(jobs)) < len(jobs):
+            with self._lock:
+                read = rows.share(groups)
         # A decoder opens with its start token, whose logits are for the first token written.
         opening = [self.module.config.decoder_start_token_id] if self.is_encoder_decoder else []
-        feeds = [opening + job.tokens[n:] + _ahead(job) for job, n in zip(jobs, read, strict=True)]
+        feeds = [opening + job.tokens[n:] + ahead(job) for job, n in zip(jobs, read, strict=True)]
         while not all(job.finish for job in jobs):
-            wanted = [0 if job.finish else 1 + len(_ahead(job)) for job in jobs]
+            wanted = [0 if job.finish else 1 + len(ahead(job)) for job in jobs]
             read = [n + len(feed) - len(opening) for n, feed in zip(read, feeds, strict=True)]
             opening = []
             with self._lock:
@@ -106,27 +118,20 @@ class _Rows:
         logits: Logits = output.logits[0].float().cpu().numpy()
         return logits
 
+    def share(self, groups: list[list[J]]) -> list[int]:
+        """Read what each group opens with, once. Returns how much of each job that is."""
+        openings = [group[0].tokens[: shared_length(group)] for group in groups]
+        self.mask = self.mask[: len(groups)]
+        self.forward([opening or [0] for opening in openings], [1] + [0] * (len(groups) - 1))
+        self.mask = self.mask * torch.tensor(
+            [[bool(o)] for o in openings], device=self.model.device
+        )
+        owners = [index for index, group in enumerate(groups) for _ in group]
+        self.state["cache"].reorder_cache(torch.tensor(owners, device=self.model.device))
+        self.mask = self.mask[owners]
+        return [len(openings[owner]) for owner in owners]
+
     def _padded(self, rows: list[list[int]], side: str) -> tuple[torch.Tensor, torch.Tensor]:
         padded = pad_sequence([torch.tensor(row) for row in rows], True, -1, side)
         padded = padded.to(self.model.device)
         return padded.clamp(0), (padded >= 0).long()
-
-
-def _ahead(job: Job) -> list[int]:
-    return job.ahead if isinstance(job, Scoring) else []
-
-
-def _batches(jobs: Iterable[J]) -> Iterator[list[J]]:
-    """Batches of similar length."""
-    upcoming = iter(jobs)
-    while window := list(islice(upcoming, SORTED_TOGETHER)):
-        batch: list[J] = []
-        for job in sorted(window, key=lambda job: len(job.tokens) + len(_ahead(job))):
-            tokens = (len(batch) + 1) * (len(job.tokens) + len(_ahead(job)))
-            logits = sum(len(_ahead(other)) for other in (*batch, job))
-            full = tokens > MOST_TOKENS_A_BATCH or logits > MOST_LOGITS_A_BATCH
-            if batch and (full or len(batch) == MOST_ROWS):
-                yield batch
-                batch = []
-            batch.append(job)
-        yield batch

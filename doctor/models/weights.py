@@ -61,21 +61,21 @@ class Weights:
             files += [self.adapter / "adapter_config.json", *hub.weight_files(self.adapter)]
         return hub.content_hash(files)
 
-    def to_torch(self, device: "torch.device", dtype: "torch.dtype", kind: Any = None) -> Any:
+    def to_torch(self, device: "torch.device", dtype: "torch.dtype", load: Any = None) -> Any:
         """The model in evaluation mode, with the adapter merged into it.
 
-        `kind` is the transformers class to load it with, if it is not a language model.
+        `load` stands in for `from_pretrained`, if it is not a language model.
         """
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         seq2seq = load_config(self.base).is_encoder_decoder
-        kind = kind or (AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM)
+        load = load or (AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM).from_pretrained
         with loading(self.name):
             if device.type == "cpu" and dtype.itemsize == 4:
                 # Widening while loading would hold the mapped 16-bit file and its copy at once.
-                model = kind.from_pretrained(self.base, dtype="auto", disable_mmap=True).float()
+                model = load(self.base, dtype="auto", disable_mmap=True).float()
             else:
-                model = kind.from_pretrained(self.base, dtype=dtype, device_map=device)
+                model = load(self.base, dtype=dtype, device_map=device)
             if self.adapter is None:
                 return model.eval()
             import_bitsandbytes()

@@ -8,6 +8,7 @@ from doctor.rationale import Rationale
 
 REASONER = Path(__file__).parent / "reasoner"
 CRITIC = Path(__file__).parent / "critic"
+STUDENT = Path(__file__).parent / "student"
 CHATS = Path(__file__).parent / "chats.jsonl"
 RATIONALES = Path(__file__).parent / "rationales.jsonl"
 

@@ -75,9 +75,7 @@ def write_card(manifest: Manifest, about: About, folder: Path) -> None:
 
 def _validation(manifest: Manifest) -> str:
     if manifest.measures:
-        cuts = ", ".join(f"{name} {value:.3f}" for name, value in manifest.thresholds.items())
-        measures = "".join(f"\n- {measure}" for measure in manifest.measures)
-        return f"Thresholds, set on validation data: {cuts}.\n{measures}"
+        return f"On held-out data:\n\n{manifest.findings()}"
     if manifest.validation_loss is None:
         return "No validation data was given."
     return (

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import torch
 from torch.nn.functional import softplus
-from transformers import AutoConfig, AutoModelForSequenceClassification, Trainer
+from transformers import AutoConfig, Trainer
 
 from doctor import progress
 from doctor.manifest import Manifest, Measure
 from doctor.models import hub
 from doctor.models.classifier import Classifier, Encoding, Pair, PairEncoder, log_odds
+from doctor.models.libraries import load_classifier
 from doctor.models.weights import Weights
 from doctor.training.card import About
 from doctor.training.folder import Workplace, plan_run, train_into
@@ -50,6 +51,8 @@ def train_critic(
     def work(place: Workplace) -> dict[str, Any]:
         progress.say(f"Training on {sum(map(len, rows)):,} pairs.")
         fit(objective, rows, [], settings, place)
+        if not progress.is_first_process():
+            return {}
         saved = Classifier(Weights(str(out), place.base, out), settings.max_length)
         thresholds, measures = calibrate(saved)
         return {"thresholds": thresholds, "measures": measures}
@@ -62,7 +65,7 @@ def _load(base: Path, **options: Any) -> Any:
     """Without dropout, which takes a quarter of a CPU's time and does little in so few passes."""
     config = AutoConfig.from_pretrained(base)
     config.update({name: 0.0 for name in config.to_dict() if name.endswith("dropout_prob")})
-    return AutoModelForSequenceClassification.from_pretrained(base, config=config, **options)
+    return load_classifier(base, config=config, **options)
 
 
 def _collate(encoder: PairEncoder, rows: Sequence[_Row]) -> dict[str, torch.Tensor]:

@@ -14,6 +14,7 @@ from doctor import progress
 from doctor.errors import DoctorError
 from doctor.manifest import FILE_NAME, Manifest
 from doctor.models import hub
+from doctor.progress import is_first_process
 from doctor.training.card import About, write_card
 from doctor.training.settings import LoraSettings
 
@@ -63,6 +64,10 @@ def train_into(
     if _already_trained(out, checkpoints, plan):
         progress.say(f"{out} already holds this training run, finished.")
         return Manifest.read(out)
+    base = hub.fetch(plan.base, plan.base_revision)
+    if not is_first_process():
+        work(Workplace(base, plan.base, out, checkpoints, lambda step: None))
+        return plan
     checkpoints.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(checkpoints / "lock", blocking=False), progress.task("Training") as task:
@@ -74,7 +79,6 @@ def train_into(
                 if step.validation_loss is not None:
                     progress.say(f"Step {step.done}: validation loss {step.validation_loss:.3f}")
 
-            base = hub.fetch(plan.base, plan.base_revision)
             results = work(Workplace(base, plan.base, out, checkpoints, report))
     except Timeout:
         raise DoctorError(f"Another process is training into {out}.") from None

@@ -52,7 +52,13 @@ class _TargetTrainer(Trainer):
         total = torch.nn.functional.cross_entropy(
             outputs.logits[0].float(), labels[trained], reduction="sum"
         )
-        loss = total / (len(trained) if num_items_in_batch is None else num_items_in_batch)
+        # The count is that of all processes, whose gradients are then averaged.
+        count = (
+            len(trained)
+            if num_items_in_batch is None
+            else num_items_in_batch / self.args.world_size
+        )
+        loss = total / count
         return (loss, outputs) if return_outputs else loss
 
 

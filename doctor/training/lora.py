@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list, release_memory
+from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
 from transformers import (
     BitsAndBytesConfig,
@@ -20,6 +22,8 @@ from transformers import (
     set_seed,
 )
 
+from doctor import progress
+from doctor.errors import DoctorError
 from doctor.models.device import pick_device, pick_dtype
 from doctor.models.libraries import import_bitsandbytes, loading
 from doctor.training.folder import Step, Workplace
@@ -29,6 +33,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 120.0
 VALIDATIONS_A_RUN = 4
 # A pass over this many tokens keeps a CPU busy. Longer rows go singly, so no padding is computed.
 TOKENS_FOR_A_CPU = 100
+MOST_ROWS_A_PASS = 64
 
 
 @dataclass(frozen=True)
@@ -48,20 +53,64 @@ def fit(
     validation: Sequence[Any],
     settings: LoraSettings,
     place: Workplace,
+    start: Path | None = None,
 ) -> float | None:
-    """Write the adapter, and return its validation loss if there are rows for that."""
-    set_seed(settings.seed)
+    """Write the adapter, and return its validation loss if there are rows for that.
+
+    Under torchrun, each step's batch is shared out among the processes.
+    """
+    device = pick_device()
+    processes = PartialState(cpu=device.type == "cpu")
+    own, left_over = divmod(settings.batch_size, processes.num_processes)
+    if left_over:
+        raise DoctorError(
+            f"--batch-size must be a multiple of the {processes.num_processes} processes."
+        )
+    long_rows = sum(map(objective.tokens, rows)) >= TOKENS_FOR_A_CPU * len(rows)
+    together = 1 if device.type == "cpu" and long_rows else math.gcd(own, MOST_ROWS_A_PASS)
+    while True:
+        set_seed(settings.seed)
+        model = _adapted_model(objective, place.base, settings, processes.device, start)
+        trainer = objective.trainer(
+            model,
+            _arguments(settings, place, together, own // together, bool(validation)),
+            data_collator=objective.collate,
+            train_dataset=list(rows),
+            eval_dataset=list(validation) or None,
+            callbacks=[_Watcher(place.report)],
+        )
+        trainer.remove_callback(PrinterCallback)
+        try:
+            trainer.train(resume_from_checkpoint=_last_whole_checkpoint(place.checkpoints))
+            break
+        except torch.OutOfMemoryError:
+            if together == 1 or processes.num_processes > 1:
+                raise DoctorError(
+                    "The GPU's memory ran out; try --qlora, a lower --batch-size or --max-length."
+                ) from None
+        together //= 2  # a step still has the same rows, in more passes
+        progress.say(f"The GPU's memory ran out; going on with {together} rows a pass.")
+        model, trainer = release_memory(model, trainer)
+
+    if processes.is_main_process:
+        _save(model, place)
+    if not validation:
+        return None
+    last = [e for e in trainer.state.log_history if e["step"] == trainer.state.global_step]
+    measured = next((entry for entry in last if "eval_loss" in entry), None)
+    return float((measured or trainer.evaluate())["eval_loss"])
+
+
+def _arguments(
+    settings: LoraSettings, place: Workplace, together: int, passes: int, validation: bool
+) -> TrainingArguments:
     device = pick_device()
     dtype = pick_dtype(device)
-    model = _adapted_model(objective, place.base, settings, device, dtype)
-    long_rows = sum(map(objective.tokens, rows)) >= TOKENS_FOR_A_CPU * len(rows)
-    singly = device.type == "cpu" and long_rows
-    together = 1 if singly else math.gcd(settings.batch_size, 8 if long_rows else 32)
-    arguments = TrainingArguments(
+    return TrainingArguments(
         output_dir=str(place.checkpoints),
         per_device_train_batch_size=together,
-        per_device_eval_batch_size=1 if long_rows else together,
-        gradient_accumulation_steps=settings.batch_size // together,
+        per_device_eval_batch_size=1,
+        gradient_accumulation_steps=passes,
         learning_rate=settings.learning_rate,
         num_train_epochs=settings.epochs,
         warmup_steps=0.05,
@@ -78,20 +127,13 @@ def fit(
         save_total_limit=2,
         remove_unused_columns=False,
         dataloader_pin_memory=device.type == "cuda",
+        ddp_find_unused_parameters=False,
         disable_tqdm=True,
         report_to="none",
     )
-    trainer = objective.trainer(
-        model,
-        arguments,
-        data_collator=objective.collate,
-        train_dataset=list(rows),
-        eval_dataset=list(validation) or None,
-        callbacks=[_Watcher(place.report)],
-    )
-    trainer.remove_callback(PrinterCallback)
-    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(place.checkpoints))
 
+
+def _save(model: Any, place: Workplace) -> None:
     config = model.peft_config["default"]
     config.base_model_name_or_path = place.base_name
     config.inference_mode = True
@@ -99,11 +141,6 @@ def fit(
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     halved = {name: weight.to("cpu", torch.float16) for name, weight in weights.items()}
     save_file(halved, place.out / "adapter_model.safetensors", {"format": "pt"})
-    if not validation:
-        return None
-    last = [e for e in trainer.state.log_history if e["step"] == trainer.state.global_step]
-    measured = next((entry for entry in last if "eval_loss" in entry), None)
-    return float((measured or trainer.evaluate())["eval_loss"])
 
 
 def _adapted_model(
@@ -111,8 +148,9 @@ def _adapted_model(
     base: Path,
     settings: LoraSettings,
     device: torch.device,
-    dtype: torch.dtype,
+    start: Path | None,
 ) -> Any:
+    dtype = pick_dtype(device)
     options: dict[str, Any] = {}
     if settings.qlora:
         options["quantization_config"] = BitsAndBytesConfig(
@@ -124,6 +162,8 @@ def _adapted_model(
     import_bitsandbytes()
     with loading(base):
         model = objective.load(base, dtype=dtype, device_map=device, **options)
+    if start:
+        return PeftModel.from_pretrained(model, start, is_trainable=True)
     depth = model.config.get_text_config().num_hidden_layers
     frozen = range(depth - (settings.layers or depth))
     lora = LoraConfig(
@@ -131,6 +171,8 @@ def _adapted_model(
         r=settings.rank,
         lora_alpha=2 * settings.rank,
         target_modules="all-linear",
+        # Some checkpoints lack a classifier's pooler, which then starts out random like its head.
+        modules_to_save=["pooler"] if hasattr(model, "pooler") else None,
         exclude_modules=rf".*\.({'|'.join(map(str, frozen))})\..*" if frozen else None,
     )
     return get_peft_model(model, lora)
@@ -155,7 +197,8 @@ class _Watcher(TrainerCallback):
         self.saved_at = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+        due = time.monotonic() - self.saved_at >= SECONDS_BETWEEN_CHECKPOINTS
+        if broadcast_object_list([due])[0]:  # all processes go by the first one's clock
             self.saved_at = time.monotonic()
             control.should_save = True
 

@@ -3,15 +3,18 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from doctor import format as text_format
 from doctor import progress
+from doctor.errors import DoctorError
 from doctor.examples import Example
 from doctor.manifest import Manifest
 from doctor.models import hub
 from doctor.models.libraries import load_template
+from doctor.models.weights import Weights
 from doctor.rationale import HOPS
 from doctor.training import mix
 from doctor.training.card import About
@@ -42,16 +45,27 @@ def train(
     out: Path,
     settings: TrainSettings,
     validation: Sequence[Example] | None = None,
+    start: Weights | None = None,
+    replayed: Sequence[Example] = (),
 ) -> Manifest:
-    """Train a reasoner into `out`. The same call resumes a run that was cut short."""
+    """Train a reasoner into `out`. The same call resumes a run that was cut short.
+
+    It goes on from the adapter `start`, if given. `replayed` teaches again what that had learnt.
+    """
     if validation is None:
         examples, validation = hold_out(examples, settings.seed)
     fmt = text_format.Format(load_template(hub.fetch(settings.base)))
     rows = mix.training_rows(examples, fmt, settings)
+    earlier = start.manifest if start else None
+    if earlier:
+        share = settings.direct_share * earlier.replies_without_reasoning
+        rows += mix.training_rows(
+            replayed, fmt, replace(settings, reply=earlier.replies, direct_share=share)
+        )
     validation_rows = [mix.encode(example, fmt, settings) for example in validation]
     plan = plan_run(
         settings,
-        [(row.prompt, row.target) for row in rows],
+        [*((row.prompt, row.target) for row in rows), *([start.sha256] if start else [])],
         prompt_format=text_format.NAME,
         hops=max(HOPS, *(len(example.given_rationale) for example in examples)),
         replies=any(mix.teaches_reply(example, settings) for example in examples),
@@ -59,9 +73,19 @@ def train(
         examples=Counter(example.source for example in examples),
     )
 
+    if earlier:
+        if earlier.base_sha256 != plan.base_sha256:
+            raise DoctorError(f"{settings.base} has changed since the adapter was trained on it.")
+        plan.hops = max(plan.hops, earlier.hops)
+        plan.replies |= earlier.replies
+        plan.replies_without_reasoning |= earlier.replies_without_reasoning
+        plan.examples = Counter(plan.examples) + Counter(earlier.examples)  # their terms carry over
+
     def work(place: Workplace) -> dict[str, Any]:
         progress.say(f"Training on {len(examples):,} examples, validating on {len(validation)}.")
-        loss = fit(NEXT_TOKEN, rows, validation_rows, settings, place)
+        loss = fit(
+            NEXT_TOKEN, rows, validation_rows, settings, place, start.adapter if start else None
+        )
         return {"validation_loss": loss, "validation_examples": len(validation)}
 
     summary = SUMMARY.format(hops=plan.hops, replies=", and then the reply" * plan.replies)

@@ -1,6 +1,7 @@
 """Counterfactual rationales: those that the teacher writes when it sees only the last turn."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from doctor import progress
@@ -11,7 +12,6 @@ from donut.filters import OFF, form
 from donut.run import RationaleSettings, folder
 from donut.teacher import TeacherSettings
 from donut.teacher.base import Request, announce
-from donut.teacher.local import ReasonerTeacher
 from donut.teacher.opening import open_teacher
 from donut.teacher.prompt import Prompt
 
@@ -36,7 +36,7 @@ def completed(
     prompt = Prompt(asked)
     with folder.opened(run, folder.Record, teaching.dry_run) as cache:
         teacher = open_teacher(teaching, engine, prompt.form, cache)
-        request = prompt.request_unaided if isinstance(teacher, ReasonerTeacher) else prompt.request
+        request = partial(prompt.request, tuned=teacher.tuned)
 
         def requests() -> Iterator[Request]:
             return (request(Example(context=(last,), reply=reply)) for last, reply in lacking)

@@ -11,6 +11,7 @@ from donut.teacher.base import NO_ANSWER, Answer
 MOST_CHARACTERS = 20_000
 # A template may have opened the block itself, and a token limit may have left it unclosed.
 _THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
+_SAYS_NONE = re.compile(rf"\W*{subquestions.NONE}(?! \w)")
 
 
 def read(answer: Answer, settings: RationaleSettings) -> Candidate:
@@ -35,19 +36,25 @@ def given(rationale: Rationale) -> Candidate:
     return candidate
 
 
-def _rationale(answer: Answer, settings: RationaleSettings) -> Rationale | str:
-    if answer.finish == NO_ANSWER:
-        return NO_ANSWER
-    if answer.finish in ("refusal", "content_filter"):
-        return "refused"
+def final_text(answer: Answer) -> tuple[str, str | None]:
+    """An answer without its thinking, and why it is of no use whatever it says, if it is."""
     text = _THINKING.sub("", answer.text).strip()
     thought = bool(answer.reasoning) or text != answer.text.strip()
+    if answer.finish == NO_ANSWER:
+        return text, NO_ANSWER
+    if answer.finish in ("refusal", "content_filter"):
+        return text, "refused"
     if not text and (thought or answer.finish == "length"):
-        return "its tokens went on thinking (raise --max-tokens)"
-    if answer.finish == "length":
-        return "cut off (raise --max-tokens)"
+        return text, "its tokens went on thinking (raise --max-tokens)"
+    return text, "cut off (raise --max-tokens)" if answer.finish == "length" else None
+
+
+def _rationale(answer: Answer, settings: RationaleSettings) -> Rationale | str:
+    text, problem = final_text(answer)
+    if problem:
+        return problem
     rationale = subquestions.parse(text, None) if len(text) <= MOST_CHARACTERS else None
-    if rationale is None or (not rationale and len(text.split()) > 1 and text[4:5] == " "):
+    if rationale is None or (not rationale and not _SAYS_NONE.match(text)):
         return "not in `Subquestion` lines"
     tags = [tag.casefold() for tag, _, _ in subquestions.tagged_hops(text)]
     if len(tags) > len(rationale):

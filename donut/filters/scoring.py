@@ -1,7 +1,7 @@
 """Gives every well-formed candidate all its scores, so that thresholds can change later."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +10,7 @@ from doctor.critic import Critic
 from doctor.dialogue import Dialogue
 from doctor.examples import Example
 from doctor.rationale import Rationale
+from donut.cluster import Cluster, same_model
 from donut.filters import OFF
 from donut.filters.candidate import Candidate, Turn
 from donut.filters.helpfulness import Case, Helpfulness
@@ -19,6 +20,8 @@ from donut.words import content_words
 # Of the content words of two rationales, the share that both must have to be near-duplicates.
 NEAR_DUPLICATE = 0.8
 CANDIDATES_AT_ONCE = 32
+# Its workers load their models anew for each such window.
+CANDIDATES_FOR_A_CLUSTER = 100_000
 
 
 class Scorers:
@@ -46,16 +49,20 @@ class Scorers:
         ]
         return (turn.candidates[0].scores for turn in self.scored(turns, Cache(None)))
 
-    def scored(self, turns: Iterable[Turn], cache: Cache) -> Iterator[Turn]:
+    def scored(
+        self, turns: Iterable[Turn], cache: Cache, cluster: Cluster | None = None
+    ) -> Iterator[Turn]:
         waiting: list[Turn] = []
+        count = 0
         for turn in turns:
             waiting.append(turn)
-            if sum(len(each.candidates) for each in waiting) >= CANDIDATES_AT_ONCE:
-                yield from self._score(waiting, cache)
-                waiting = []
-        yield from self._score(waiting, cache)
+            count += len(turn.candidates)
+            if count >= (CANDIDATES_FOR_A_CLUSTER if cluster else CANDIDATES_AT_ONCE):
+                yield from self._score(waiting, cache, cluster)
+                waiting, count = [], 0
+        yield from self._score(waiting, cache, cluster)
 
-    def _score(self, turns: list[Turn], cache: Cache) -> list[Turn]:
+    def _score(self, turns: list[Turn], cache: Cache, cluster: Cluster | None) -> list[Turn]:
         candidates: list[Candidate] = []
         cases: list[Case] = []
         for turn in turns:
@@ -72,16 +79,27 @@ class Scorers:
                 if rationale:  # an empty one claims nothing, and changes nothing
                     candidates.append(turn.candidates[number])
                     cases.append(Case(dialogue, reply, rationale))
-        if critic := self.critic:
-            pairs = [(case.dialogue, case.rationale) for case in cases]
-            scores = cache.map(None, critic.identity, pairs, critic.score)
-            for candidate, score in zip(candidates, scores, strict=True):
-                candidate.critic = score
-        if helpfulness := self.helpfulness:
-            scores = cache.map(None, helpfulness.identity, cases, helpfulness.score)
-            for candidate, score in zip(candidates, scores, strict=True):
-                candidate.helpfulness = score
+        pairs = [(case.dialogue, case.rationale) for case in cases]
+        inputs: dict[str, Sequence[Any]] = {"critic": pairs, "helpfulness": cases}
+        for name, asked in inputs.items():
+            if scorer := getattr(self, name):
+                score = scorer.score
+                if cluster:
+                    names = self._critic, self._scorer, self._engine
+                    stage = partial(_stage, names, name, scorer.identity)
+                    score = partial(cluster.map, stage, together=4 * CANDIDATES_AT_ONCE)
+                title = f"Scoring {name}" if cluster else None
+                scores = cache.map(title, scorer.identity, asked, score)
+                for candidate, value in zip(candidates, scores, strict=True):
+                    setattr(candidate, name, value)
         return turns
+
+
+def _stage(names: tuple[str | None, str, str], kind: str, identity: str) -> Any:
+    """One scorer's `score`, on a Ray worker."""
+    scorer = getattr(Scorers(*names), kind)
+    same_model(scorer.identity, identity, scorer.name)
+    return scorer.score
 
 
 def _note_similar(candidates: Sequence[Candidate], formed: dict[int, Rationale]) -> None:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from doctor import progress
-from doctor.errors import DoctorError
 from doctor.examples import Example
 from doctor.rationale import Rationale
+from donut.cluster import Cluster
 from donut.filters import OFF, Thresholds, form
 from donut.filters.candidate import Turn
 from donut.filters.scoring import Scorers
@@ -22,7 +23,6 @@ from donut.sources.reader import Reader
 from donut.teacher import TeacherSettings
 from donut.teacher.base import HOPELESS_SHARE, Request, Teacher, announce
 from donut.teacher.budget import money
-from donut.teacher.local import ReasonerTeacher
 from donut.teacher.opening import open_teacher
 from donut.teacher.prompt import Prompt
 
@@ -36,6 +36,7 @@ def build(
     thresholds: Thresholds,
     engine: str,
     confirm: Callable[[], None] = lambda: None,
+    cluster: Cluster | None = None,
 ) -> RationaleRecord | None:
     """Returns the run's record, or None from a dry run. `confirm` may veto a paid teacher."""
     prompt = Prompt(asked)
@@ -46,8 +47,8 @@ def build(
     ):
         skipped = "".join(f"; {n:,} skipped: {reason}" for reason, n in turns.skipped.items())
         progress.say(f"{turns.count:,} turns{skipped}.")
-        teacher = None if own else open_teacher(teaching, engine, prompt.form, cache)
-        request = prompt.request_unaided if isinstance(teacher, ReasonerTeacher) else prompt.request
+        teacher = None if own else open_teacher(teaching, engine, prompt.form, cache, cluster)
+        request = partial(prompt.request, tuned=bool(teacher and teacher.tuned))
 
         def requests() -> Iterator[Request]:
             return (request(Example.parse(example, example["id"])) for example in turns)
@@ -69,10 +70,10 @@ def build(
         )
         found = _taught(turns, teacher, requests, asked) if teacher else _given(turns)
         with closing(found), dataset.Draft(out, record) as draft:
-            failure = _fill(draft, scorers.scored(found, cache), turns.count, teacher)
+            failure = _fill(draft, scorers.scored(found, cache, cluster), turns.count, teacher)
             if teacher:
                 record.spent, record.unfinished = teacher.budget.spent, teacher.stopped or failure
-            if _may_replace(out, record):
+            if record.may_replace(out):
                 draft.publish()
     return record
 
@@ -129,30 +130,8 @@ def _status(counts: Counter[str], teacher: Teacher | None) -> str:
     return status
 
 
-def _may_replace(out: Path, record: RationaleRecord) -> bool:
-    """A run that was cut short never takes the place of a larger one."""
-    if not record.unfinished or not (out / folder.RECORD).exists():
-        return bool(record.turns)
-
-    def answered(counts: dict[str, int]) -> int:
-        return sum(counts.values()) - counts.get(Filter.NO_ANSWER, 0) - counts.get(Filter.FORM, 0)
-
-    return answered(record.counts) >= answered(RationaleRecord.read(out).counts)
-
-
 def _settings(reader: Reader, asked: RationaleSettings | None) -> dict[str, object]:
     settings = asdict(reader.reading) | (asdict(asked) if asked else {})
     for name in ("rationales", "demonstrations"):
         settings[name] = settings.get(name) and public_name(settings[name])
     return {name: value for name, value in settings.items() if value not in (None, {})}
-
-
-def summary(record: RationaleRecord, out: Path) -> None:
-    """Tell the user how the run ended, with an error if there is more to do."""
-    if record.turns:
-        progress.say(dataset.describe(record))
-    if record.spent.requests:
-        progress.say(f"Spent in this folder so far: {record.spent}.")
-    if record.unfinished:
-        raise DoctorError(f"{record.unfinished} Every answer so far is stored in {out}.")
-    progress.say(f"The dataset is {out / folder.DATASET}. Browse it with: donut view {out}")

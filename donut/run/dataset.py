@@ -12,7 +12,7 @@ from doctor.errors import DoctorError
 from doctor.examples import source_of
 from doctor.files import replacing, write_lines
 from donut.filters.candidate import Turn
-from donut.filters.selection import KEPT, funnel, select
+from donut.filters.selection import KEPT, select
 from donut.run import export, folder
 from donut.run.folder import RationaleRecord
 
@@ -112,12 +112,3 @@ def export_run(
     elif out:
         write_lines(out, export.lines(examples, form))
     return () if out else export.lines(examples, form)
-
-
-def describe(record: RationaleRecord) -> str:
-    counts = Counter(record.counts)
-    removed = ", ".join(f"{name} {count:,}" for name, count, _ in funnel(counts) if count)
-    return (
-        f"Kept {counts[KEPT]:,} of {counts.total():,} candidates for {record.turns:,} turns. "
-        f"Removed: {removed or 'none'}."
-    )

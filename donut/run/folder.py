@@ -8,15 +8,21 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from doctor import progress
 from doctor.cache import Cache
 from doctor.errors import DoctorError, first_problem
 from doctor.files import write_lines
 from donut.filters import Thresholds
+from donut.filters.selection import KEPT, Filter
 from donut.teacher.budget import Usage
 
 FORMAT_VERSION = 1
 RECORD, CACHE, LOCK = "run.json", "cache.sqlite", ".lock"
 CANDIDATES, DATASET = "candidates.jsonl", "donut.jsonl"
+
+
+class BusyError(DoctorError):
+    """Another process has the folder."""
 
 
 class Record(BaseModel):
@@ -48,6 +54,32 @@ class Record(BaseModel):
     def write(self, folder: Path) -> None:
         write_lines(folder / RECORD, [self.model_dump_json(indent=2)])
 
+    def answered(self) -> int:
+        """How many candidates are sound in form."""
+        return self.counts.get(KEPT, 0)
+
+    def describe(self) -> str:
+        removed = ", ".join(f"{why} {n:,}" for why, n in self.counts.items() if why != KEPT)
+        kept, total = self.counts.get(KEPT, 0), sum(self.counts.values())
+        return f"Kept {kept:,} of {total:,} candidates. Removed: {removed or 'none'}."
+
+    def may_replace(self, folder: Path) -> bool:
+        """A run that was cut short, or that has nothing, never takes the place of a larger one."""
+        if not (folder / RECORD).exists():
+            return bool(self.counts)
+        whole = not self.unfinished and self.answered()
+        return bool(whole) or self.answered() >= max(self.read(folder).answered(), 1)
+
+    def report(self, folder: Path) -> None:
+        """Tell the user how a build ended, with an error if there is more to do."""
+        if self.counts:
+            progress.say(self.describe())
+        if self.spent.requests:
+            progress.say(f"Spent in this folder so far: {self.spent}.")
+        if self.unfinished:
+            raise DoctorError(f"{self.unfinished} Every answer so far is stored in {folder}.")
+        progress.say(f"The dataset is in {folder}. Browse it with: donut view {folder}")
+
 
 class RationaleRecord(Record):
     """`counts` has the candidates by the filter that removed them, or as kept."""
@@ -60,6 +92,20 @@ class RationaleRecord(Record):
     thresholds: Thresholds = Thresholds()
     turns: int = 0
     kept_by_source: dict[str, int] = {}
+
+    def answered(self) -> int:
+        return sum(
+            n for why, n in self.counts.items() if why not in (Filter.NO_ANSWER, Filter.FORM)
+        )
+
+
+class TripleRecord(Record):
+    """`critic` is the folder of the one that scored the triples, seen from the run's."""
+
+    kind: str = "triples"
+    events: int = 0
+    critic: str | None = None
+    cuts: dict[str, float] = {}
 
 
 @contextmanager
@@ -75,7 +121,7 @@ def locked(folder: Path) -> Iterator[None]:
         with FileLock(folder / LOCK, blocking=False):
             yield
     except Timeout:
-        raise DoctorError(f"Another process is working in {folder}; wait for it to end.") from None
+        raise BusyError(f"Another process is working in {folder}; wait for it to end.") from None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from doctor.examples import Example
-from doctor.files import json_records, looks_like_json, name_of, read_lines
+from doctor.files import json_records, name_of, peek
 from donut.sources import tables, transcripts
 from donut.sources.conversation import Conversation, Skipped, conversation
 from donut.sources.records import TURN_LISTS, read_record
@@ -22,14 +22,10 @@ def read_file(path: str, mapping: Mapping[str, str]) -> Iterator[Item]:
 
         rows = enumerate(parquet.rows([Path(path)]), 1)
         return _records(((f"{name}, row {n}", row) for n, row in rows), source, mapping)
-    lines = read_lines(path)
+    lines, is_json = peek(path)
     if suffix in (".csv", ".tsv"):
         return _table(tables.csv_rows(lines, name, mapping), source, mapping)
-    top = [""]
-    while not top[-1].strip() and (line := next(lines, None)):
-        top.append(line)
-    lines = chain(top[1:], lines)
-    if suffix in (".json", ".jsonl") or looks_like_json(top[-1]):
+    if is_json:
         return _records(json_records(lines, name), source, mapping)
     found = enumerate(transcripts.dialogues(lines, name), 1)
     return (conversation(source, "train", str(number), spoken) for number, spoken in found)

@@ -11,6 +11,7 @@ class TeacherSettings:
 
     teacher: str = DEFAULT_BASE
     base_url: str | None = None
+    key_variable: str = "OPENAI_API_KEY"
     batch: bool = False
     concurrency: int = 16
     timeout: float = 300.0

@@ -37,6 +37,7 @@ class Answer:
     text: str
     finish: str = "stop"
     reasoning: str = ""
+    likelihood: float | None = None
 
 
 Requests: TypeAlias = Callable[[], Iterable[Request]]
@@ -49,7 +50,9 @@ class Order:
 
     def __init__(self, request: Request, identity: str, cache: Cache) -> None:
         self.request = request
-        self.key = key_of(identity, [request.prompt, request.sampling])[:32]
+        # Only settings that are set, so that adding a kind of setting leaves stored answers valid.
+        settings = {k: v for k, v in vars(request.sampling).items() if v not in (None, ())}
+        self.key = key_of(identity, [request.prompt.messages(), settings])[:32]
         stored = ((number, cache.get(f"{self.key}/{number}")) for number in range(request.count))
         self.answers = {number: Answer(**answer) for number, answer in stored if answer}
 
@@ -71,6 +74,7 @@ class Teacher(ABC):
     """`identity` is the model and where it runs. `stopped` says why it is asked no more."""
 
     paid = False
+    tuned = False  # a reasoner, which takes no prompt but the dialogue
 
     def __init__(
         self, name: str, identity: str, cache: Cache, budget: Budget, check: Check

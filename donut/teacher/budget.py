@@ -79,6 +79,10 @@ class Budget:
             )
         return None
 
+    def requests_left(self) -> int | None:
+        cap = self._settings.max_requests
+        return None if cap is None else max(cap - self.spent.requests, 0)
+
     def book(self, usage: Usage) -> None:
         """If it does not fit, wait for requests in flight, which mostly cost less than booked."""
         with self._changed:

@@ -19,7 +19,7 @@ from doctor.models.weights import Weights
 from doctor.models.window import TooLongError
 from doctor.reasoners.tuned import TunedChat, TunedReasoner
 from donut.teacher.base import Answer, Check, Order, Requests, Teacher
-from donut.teacher.budget import Budget, StopError, Usage
+from donut.teacher.budget import Budget, Usage
 
 # Enough to keep a model's batch full nearly all the time.
 ORDERS_AT_ONCE = 256
@@ -46,7 +46,9 @@ class LocalTeacher(Teacher):
         return load_model(self.weights, self._engine)
 
     def _filled(self, requests: Requests) -> Generator[Order, None, None]:
-        orders = self.orders(requests)
+        return self.fill(self.orders(requests))
+
+    def fill(self, orders: Iterator[Order]) -> Generator[Order, None, None]:
         while waiting := deque(islice(orders, ORDERS_AT_ONCE)):
             if not self.stopped and any(order.missing for order in waiting):
                 asked: deque[tuple[Order, int]] = deque()
@@ -68,15 +70,14 @@ class LocalTeacher(Teacher):
         for order in orders:
             if self.stopped or not (numbers := order.missing):
                 continue
+            if refusal := self.budget.refusal(Usage(1)):
+                self.stop(refusal)
+                return
             try:
                 jobs = self._generations(order.request.prompt, list(map(order.sampling, numbers)))
-                if refusal := self.budget.refusal(Usage(1)):
-                    raise StopError(refusal)
             except TooLongError:
                 order.give_up(f"The dialogue is too long for {self.name}.")
                 self.watch(order.answers.values())
-            except StopError as stop:
-                self.stop(stop)
             else:
                 self.budget.record(Usage(1, jobs[0].start), {})
                 asked.extend((order, number) for number in numbers)
@@ -90,11 +91,13 @@ class LocalTeacher(Teacher):
         return [Generation(tokens, self._form.rule(model.template), each) for each in samplings]
 
     def _answer(self, completion: Completion) -> Answer:
-        return Answer(completion.text.strip(), str(completion.finish))
+        return Answer(completion.text.strip(), str(completion.finish), "", completion.likelihood)
 
 
 class ReasonerTeacher(LocalTeacher):
     """An adapter from `doctor train`. Its prompt is the dialogue itself, without the reply."""
+
+    tuned = True
 
     @cached_property
     def _reasoner(self) -> TunedReasoner:

@@ -74,13 +74,12 @@ class Prompt:
             lambda answer: form.read(answer, settings).problem,
         )
 
-    def request(self, example: Example) -> Request:
+    def request(self, example: Example, tuned: bool = False) -> Request:
+        """A `tuned` reasoner needs no prompting, and must not see the reply."""
         prompt = Dialogue((*self._shown, _question(example)), self._instructions)
-        return Request(prompt, self._sampling, self._settings.candidates)
-
-    def request_unaided(self, example: Example) -> Request:
-        """For a tuned reasoner, which needs no prompting and must not see the reply."""
-        return Request(example.dialogue, self._sampling, self._settings.candidates)
+        return Request(
+            example.dialogue if tuned else prompt, self._sampling, self._settings.candidates
+        )
 
 
 def subquestion_rule(template: Template, hops: int, relations: Sequence[str]) -> Rule:

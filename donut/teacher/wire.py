@@ -1,5 +1,6 @@
 """The body of a chat completion's request and of its response, sent at once or in a batch."""
 
+from statistics import fmean
 from typing import Any
 
 from doctor.remote import Dialect, Server
@@ -60,7 +61,9 @@ class Wire:
             self.server.redact(part).encode(errors="replace").decode()
             for part in (content, reasoning)
         )
-        return Answer(text, str(finish), reasoning)
+        tokens = (choice.get("logprobs") or {}).get("content")
+        likelihood = fmean(token.get("logprob") or 0 for token in tokens) if tokens else None
+        return Answer(text, str(finish), reasoning, likelihood)
 
 
 def is_fatal(status: int, complaint: str) -> bool:

@@ -94,7 +94,9 @@ def save_model(folder, kind="llama", chat_template=CHATML, seed=0, **changes):
 
 def save_encoder(folder):
     torch.manual_seed(0)
-    config = AutoConfig.for_model("bert", vocab_size=1008, intermediate_size=128, **SIZES)
+    config = AutoConfig.for_model(
+        "bert", vocab_size=1008, intermediate_size=128, initializer_range=0.1, **SIZES
+    )
     AutoModel.from_config(config).save_pretrained(folder)
     words = tokenizer(None)
     words.backend_tokenizer.post_processor = processors.TemplateProcessing(

@@ -10,10 +10,8 @@ from typer import Option
 from doctor.errors import DoctorError
 from ui.commands.groups import grouped
 from ui.commands.models import ModelOptions
-from ui.commands.options import Config
+from ui.commands.options import JUDGE_KEY_VARIABLE, Config
 from ui.commands.sources import ReadingOptions, Sources
-
-JUDGE_KEY_VARIABLE = "DOCTOR_JUDGE_API_KEY"
 
 
 @grouped
@@ -22,7 +20,7 @@ def evaluate(
     data: Sources,
     reading: ReadingOptions,
     knowledge: Annotated[
-        str, Option(help="Sources to compare with none: doctor,self-cot,unrelated,answers,oracle.")
+        str, Option(help="Beside none: doctor,self-cot,comet,unrelated,answers,oracle.")
     ] = "none,doctor,unrelated",
     out: Annotated[
         Path, Option(help="The folder for the report, and for the answers that let a run resume.")
@@ -37,6 +35,7 @@ def evaluate(
     judge_url: Annotated[
         str | None, Option(help=f"The judge's server. Key: {JUDGE_KEY_VARIABLE}.")
     ] = None,
+    student: Annotated[str | None, Option(help="For comet, in place of the shipped one.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
     config: Config = None,
 ) -> None:
@@ -52,6 +51,7 @@ def evaluate(
     from doctor.cache import Cache
     from doctor.examples import naming_long_lines
     from doctor.notes import Notes
+    from doctor.student import Student
     from donut.sources.reader import Reader
 
     examples, seed = list(Reader(data, reading, "validation").examples()), reading.seed
@@ -71,6 +71,7 @@ def evaluate(
             if judge
             else None,
             seed=seed,
+            student=lambda: Student.load(student, engine=models.engine),
         )
         arms = experiment.run(examples, names)
     summary = summarise(examples, arms, experiment.models(), seed)

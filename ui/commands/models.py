@@ -21,7 +21,7 @@ def _option(text: str) -> Any:
 @dataclass(frozen=True)
 class Models:
     reasoner: Annotated[
-        str | None, _option("Who reasons, in place of the shipped adapter: folder or hub name.")
+        str | None, _option("Who reasons, if not the shipped adapter: folder, hub name or comet.")
     ] = None
     responder: Annotated[
         str | None,

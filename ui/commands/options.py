@@ -13,6 +13,8 @@ import typer
 
 from doctor.errors import DoctorError
 
+JUDGE_KEY_VARIABLE = "DOCTOR_JUDGE_API_KEY"
+
 
 def _read_config(context: typer.Context, path: Path | None) -> None:
     """Make a YAML file's values the command's defaults, so that flags beat them."""

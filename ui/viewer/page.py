@@ -1,15 +1,12 @@
 """The viewer's layout. Its sliders change what is shown, and never the run."""
 
 import html
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
 
-from doctor.errors import DoctorError
 from donut.run.browsing import View
-from ui.pages import QUIET
+from ui.pages import QUIET, shown_as_error
 from ui.viewer import drawing
 
 
@@ -49,13 +46,13 @@ def build_page(view: View) -> Any:
 
         def show(form: dict[Any, Any], step: int = 0) -> dict[Any, Any]:
             index = (int(form[number] or 1) - 1 + step) % len(view)
-            with _shown_as_error():
+            with shown_as_error():
                 group = view.group(index, chosen(form))
             drawn = {subject: drawing.subject(group), entries: drawing.entries(group)}
             return drawn | {number: index + 1}
 
         def find(form: dict[Any, Any]) -> dict[Any, Any]:
-            with _shown_as_error():
+            with shown_as_error():
                 index = view.find(form[search], int(form[number] or 1) - 1)
             if index is None:
                 gr.Info("Nothing in this run says that.")
@@ -80,11 +77,3 @@ def build_page(view: View) -> Any:
         number.submit(show, form, shown, **QUIET)
         search.submit(find, form, shown, **QUIET)
     return page
-
-
-@contextmanager
-def _shown_as_error() -> Iterator[None]:
-    try:
-        yield
-    except DoctorError as error:
-        raise gr.Error(html.escape(str(error)), print_exception=False) from None

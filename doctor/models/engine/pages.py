@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from doctor.models.decoding import common_length
+
 # Each turn of a chat leaves a slot behind. Forgetting old ones keeps its memory small.
 MOST_CLOSED = 16
 
@@ -13,11 +15,6 @@ class Slot:
 
     tokens: list[int] = field(default_factory=list)
     pages: list[int] = field(default_factory=list)
-
-
-def common_length(first: Sequence[int], second: Sequence[int]) -> int:
-    differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
 
 
 class Pages:

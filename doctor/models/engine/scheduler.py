@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from doctor.errors import DoctorError
-from doctor.models.decoding import Job, Logits, Scoring
-from doctor.models.engine.pages import Pages, Slot, common_length
+from doctor.models.decoding import Job, Logits, Scoring, common_length
+from doctor.models.engine.pages import Pages, Slot
 from doctor.models.engine.runtime import PAGE, Feed, Runtime
 from doctor.models.guessing import Guesser
 from doctor.models.lock import FairLock
@@ -20,6 +20,7 @@ from doctor.models.template import Template
 
 MOST_JOBS = 32
 MOST_TOKENS_A_FEED = 256
+TOKENS_WORTH_A_WAIT = 4
 # Pages kept free for each running job, so that few have to be put aside and read again.
 SPARE_PAGES = 2
 # Checking a guessed token must cost less than it is expected to save. The more jobs share a pass,
@@ -56,6 +57,8 @@ class Engine(Model):
                     mine[entry := _Entry(job)] = job, -1
                     with self._lock:
                         self._entries.append(entry)
+                        self._sweep()
+                        self._admit()
                 if not mine:
                     return
                 with self._lock:
@@ -100,12 +103,21 @@ class Engine(Model):
             self._accept(entry, feed, logits)
 
     def _admit(self) -> None:
-        """Start one job, once the others' prompts are read, so that it can share their pages."""
-        running = [(entry.job, entry.slot) for entry in self._entries if entry.slot]
-        waiting = next((entry for entry in self._entries if not entry.slot), None)
-        reading = any(len(slot.tokens) < job.start for job, slot in running)
-        if waiting and not reading and len(running) < MOST_JOBS:
+        """Start waiting jobs, oldest first, while the next pass has room for their prompts."""
+        for waiting in [entry for entry in self._entries if not entry.slot]:
+            running = [(entry.job, entry.slot) for entry in self._entries if entry.slot]
+            reading = [
+                (job, len(slot.tokens)) for job, slot in running if len(slot.tokens) < job.start
+            ]
+            unread = sum(len(job.tokens) - read for job, read in reading)
+            # What another job is about to read, this one can share a pass later.
+            shared = (common_length(job.tokens, waiting.job.tokens) - read for job, read in reading)
+            full = len(running) >= MOST_JOBS or unread >= MOST_TOKENS_A_FEED
+            if full or max(shared, default=0) > TOKENS_WORTH_A_WAIT:
+                return
             waiting.slot = self._pages.open(waiting.job.tokens, SPARE_PAGES * len(running))
+            if not waiting.slot:
+                return
 
     def _feed(self, entry: _Entry, slot: Slot, running: list[_Entry]) -> Feed | None:
         past = len(slot.tokens)

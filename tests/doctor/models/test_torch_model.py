@@ -1,8 +1,10 @@
+from itertools import count
+
 import pytest
 import torch
 
 from doctor.format import Format
-from doctor.models import device, torch_model
+from doctor.models import batches, device
 from doctor.models.decoding import Generation
 from doctor.models.libraries import load_template
 from doctor.models.rules import free_text
@@ -72,9 +74,41 @@ def test_batches_are_capped_and_only_scored_positions_get_logits(base):
     rows, positions = [], []
     model.module.get_input_embeddings().register_forward_hook(lambda _, i, o: rows.append(len(o)))
     model.module.lm_head.register_forward_hook(lambda _, i, o: positions.append(o.shape[1]))
-    assert len(list(model.score([(PROMPTS[1], TEXTS[0])] * 150))) == 150
-    assert max(rows) == torch_model.MOST_ROWS
+    assert len(list(model.score([(PROMPTS[0], TEXTS[0])] * 150))) == 150
+    assert max(rows) == batches.CAPS.rows
     assert sum(positions) == 150 * len(TEXTS[0])
+
+
+@pytest.mark.parametrize("place", ["cpu", CUDA])
+def test_prompts_that_open_alike_score_as_they_do_alone(folder, place):
+    model = load(folder, place)
+    pairs = [(PROMPTS[n] + text, TEXTS[2]) for n in (1, 3) for text in ([], *TEXTS)]
+    pairs.append((PROMPTS[2], TEXTS[0]))
+    for pair, scores in zip(pairs, list(model.score(pairs)), strict=True):
+        assert scores == pytest.approx(next(model.score([pair])), abs=1e-3)
+
+
+def test_a_shared_opening_is_read_once(base):
+    model, tokens = load(base), []
+    embeddings = model.module.get_input_embeddings()
+    embeddings.register_forward_hook(lambda _, inputs, output: tokens.append(inputs[0].numel()))
+    list(model.score((PROMPTS[1] + [n], [7]) for n in range(10)))
+    assert tokens == [40, 10]
+
+
+def test_a_batch_is_halved_when_memory_runs_out_and_loses_nothing(base):
+    model, passes = load(base), count()
+
+    def written():
+        return list(model.generate(Generation(p, free_text(model.template, 8)) for p in PROMPTS))
+
+    def run_out(module, inputs):
+        if next(passes) > 3 and len(inputs[0]) > 1:
+            raise torch.OutOfMemoryError
+
+    expected = written()
+    model.module.get_input_embeddings().register_forward_pre_hook(run_out)
+    assert written() == expected
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])

@@ -2,6 +2,7 @@
 
 import typer
 
+from ui.commands.donut.atomic import atomic
 from ui.commands.donut.build import build, score, show
 from ui.commands.donut.critic import critic
 from ui.commands.donut.runs import export, refilter, view
@@ -13,6 +14,7 @@ for command in (show, build, score):
 donut.command("filter")(refilter)
 for command in (export, view, critic):
     donut.command()(command)
+donut.add_typer(atomic, name="atomic")
 
 
 @donut.callback()

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from doctor.models.loading import EngineChoice
 from donut.filters import DEFAULT_SCORER
@@ -32,18 +32,26 @@ def build(
     critic: options.CriticName = None,
     scorer: options.ScorerName = DEFAULT_SCORER,
     engine: options.Engine = EngineChoice.AUTO,
+    ray: Annotated[
+        str | None, Option(help="The address of a Ray cluster, to run local models on.")
+    ] = None,
     yes: options.Yes = False,
     config: Config = None,
 ) -> None:
     """Have a teacher write rationales for dialogues, filter them, and write the dataset."""
+    from donut.cluster import connected
     from donut.filters.scoring import Scorers
     from donut.run import build as run
     from donut.sources.reader import Reader
 
     reader, confirm = Reader(sources, reading), options.confirmation(yes)
     scorers = Scorers(critic, scorer, engine)
-    if record := run.build(reader, out, teaching, asked, scorers, thresholds, engine, confirm):
-        run.summary(record, out)
+    with connected(None if teaching.dry_run else ray) as cluster:
+        record = run.build(
+            reader, out, teaching, asked, scorers, thresholds, engine, confirm, cluster
+        )
+    if record:
+        record.report(out)
 
 
 def score(

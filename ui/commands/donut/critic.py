@@ -51,5 +51,5 @@ def critic(
     )
     if not teaching.dry_run:
         manifest = training.train(both[: len(examples)], both[len(examples) :], out, settings)
-        print(f"Threshold: {manifest.thresholds['keep']:.3f}", *manifest.measures, sep="\n")
+        print(manifest.findings())
         progress.say(f"Use it with: donut build --critic {out}")

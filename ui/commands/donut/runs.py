@@ -37,7 +37,7 @@ def refilter(
         for name, value in vars(thresholds).items()
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
     }
-    progress.say(dataset.describe(dataset.refilter(run, out or run, changes)))
+    progress.say(dataset.refilter(run, out or run, changes).describe())
 
 
 def export(
@@ -62,9 +62,11 @@ def export(
 def view(run: options.Run, port: Port = 7861, config: Config = None) -> None:
     """Browse a run: its funnel, its scores, and each dialogue beside its rationales."""
     check_port("127.0.0.1", port)
+    from donut.atomic.browsing import TripleView
     from donut.run.browsing import RationaleView
+    from donut.run.folder import Record
 
-    opened = RationaleView(run)
+    opened = TripleView(run) if Record.read(run).kind == "triples" else RationaleView(run)
 
     from ui.pages import serve
     from ui.viewer.drawing import CSS
