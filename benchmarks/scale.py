@@ -3,13 +3,14 @@
 Run as a program, this module is the `donut` command with those fakes.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from unittest.mock import patch
+
+import psutil
 
 from benchmarks.measure import seconds, show
 from donut.teacher import TeacherSettings
@@ -31,11 +32,13 @@ def builds(small: int = 10_000, large: int = 100_000) -> None:
         for size in (small, large):
             with LoopbackTeacher(FAULTS, keep_bodies=False) as teacher:
                 start = time.perf_counter()
-                process = subprocess.Popen(_command(teacher, folder, str(size), size))
-                _, status, usage = os.wait4(process.pid, 0)
-                assert status == 0
+                process, peak = psutil.Popen(_command(teacher, folder, str(size), size)), 0
+                while process.poll() is None:
+                    peak = max(peak, process.memory_info().rss)
+                    time.sleep(0.05)
+                assert process.returncode == 0
             taken = time.perf_counter() - start
-            note = f"{taken:.0f} s in all, peak memory {usage.ru_maxrss / 1e3:.0f} MB"
+            note = f"{taken:.0f} s in all, peak memory {peak / 1e6:.0f} MB"
             show(f"build of {size:,}, a candidate", 1000 * taken / size, "ms", note)
             _finished_run(folder / str(size), size)
 

@@ -1,5 +1,9 @@
 import json
+import math
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -16,7 +20,8 @@ from doctor.shipped import sample_chats
 from doctor.training import language, lora, mix
 from doctor.training.run import hold_out, train
 from doctor.training.settings import TrainSettings
-from tests.support import tiny
+from tests.support import cli, tiny
+from tests.support.servers import free_port
 
 CHATS = sample_chats(8)
 CORPUS = [chat.model_copy(update={"id": f"dream/train/{n}/1"}) for n, chat in enumerate(CHATS)]
@@ -159,3 +164,45 @@ def test_a_folder_from_a_later_version_is_refused(adapter, tmp_path):
     (folder / "doctor.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(DoctorError, match="newer dialogue-cot"):
         Manifest.read(folder)
+
+
+def test_two_processes_match_one_at_the_same_total_batch_size(base, tmp_path):
+    options = ["train", "sample", "--limit", "32", "--base", base, "--learning-rate", "0.01"]
+    options += ["--validation", "sample", "--validation-limit", "8", "--empty-weight", "1", "--out"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    torchrun += ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
+    for name, launcher in (("one", []), ("two", torchrun)):
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        subprocess.run(
+            [*launcher, cli.DOCTOR, *options, tmp_path / name], check=True, env=environment
+        )
+    one, two = (Manifest.read(tmp_path / name).validation_loss for name in ("one", "two"))
+    assert two == pytest.approx(one, abs=2e-3)
+    assert one < math.log(1008) - 0.05  # it has learnt far more than that tolerance
+    assert sorted(p.name for p in (tmp_path / "two").iterdir()) == sorted(
+        p.name for p in (tmp_path / "one").iterdir()
+    )
+
+
+def test_a_step_is_split_into_more_passes_when_memory_runs_out(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(lora, "TOKENS_FOR_A_CPU", 10_000)
+    settings = replace(settings, batch_size=4)
+    expected = train(CHATS, tmp_path / "roomy", settings, CHATS[:2]).validation_loss
+    compute_loss = language._TargetTrainer.compute_loss
+
+    def cramped(self, model, inputs, *args, **options):
+        if len(inputs["labels"]) > 1:
+            raise torch.OutOfMemoryError
+        return compute_loss(self, model, inputs, *args, **options)
+
+    monkeypatch.setattr(language._TargetTrainer, "compute_loss", cramped)
+    found = train(CHATS, tmp_path / "cramped", settings, CHATS[:2]).validation_loss
+    assert found == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("qlora", [False, True])
+def test_training_on_a_gpu_learns(settings, tmp_path, qlora):
+    settings = replace(settings, qlora=qlora, learning_rate=0.02, epochs=3)
+    assert train(CHATS, tmp_path, settings, CHATS[:2]).validation_loss < math.log(1008) - 0.05

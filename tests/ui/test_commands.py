@@ -19,7 +19,7 @@ TORCH = ("--engine", "transformers")
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, ui.commands; print(*sys.modules)"
+    code = "import sys, ui.commands, ui.commands.donut; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True
     ).stdout.split()

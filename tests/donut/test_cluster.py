@@ -1,0 +1,68 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support import cli
+from tests.support.servers import wait_for
+
+# In a process of its own, since Ray leaves threads and signal handlers behind.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+options = {"num_cpus": 1, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
+cluster = Cluster(initialize_head=True, head_node_args=options | {"include_dashboard": False})
+second = cluster.add_node(**options)
+print("address", cluster.address, flush=True)
+for line in sys.stdin:
+    cluster.remove_node(second, allow_graceful=False)
+cluster.shutdown()
+"""
+
+
+@pytest.fixture
+def cluster():
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as process:
+        process.address = next(x for x in process.stdout if x.startswith("address")).split()[1]
+        yield process
+
+
+def busy_workers(cluster):
+    with suppress(psutil.Error):
+        children = psutil.Process(cluster.pid).children(recursive=True)
+        return [p for p in children if "_Worker" in str(p.cmdline()) and p.cpu_times().user > 3]
+    return []
+
+
+@pytest.mark.real
+def test_two_nodes_and_a_killed_worker_give_what_one_process_does(cluster, tmp_path):
+    small = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    options = f"build sample --limit 18 --candidates 4 --hops 1 --teacher {small} --scorer {small}"
+    command = [cli.DONUT, *options.split(), "--out"]
+    subprocess.run([*command, tmp_path / "alone"], check=True)
+    spread = [*command, tmp_path / "spread", "--ray", cluster.address]
+    with subprocess.Popen(spread, stderr=subprocess.PIPE, text=True) as build:
+        wait_for(lambda: len(busy_workers(cluster)) == 2 or build.poll() is not None, 300)
+        busy_workers(cluster)[0].send_signal(signal.SIGKILL)
+        said = build.communicate(timeout=600)[1]
+    assert (build.returncode, "worker was lost" in said) == (0, True), said
+
+    def turns(name):
+        lines = (tmp_path / name / "candidates.jsonl").read_bytes().splitlines()
+        return [c for line in lines for c in json.loads(line)["candidates"]]
+
+    assert len(turns("alone")) == 72
+    assert turns("spread") == turns("alone")
+
+
+def test_a_missing_extra_is_named(donut, monkeypatch):
+    monkeypatch.setattr("donut.cluster.find_spec", lambda name: None)
+    with pytest.raises(SystemExit, match="--ray needs Ray"):
+        donut("build", "sample", "--out", "run", "--ray", "auto")
