@@ -28,7 +28,9 @@ SUBSTITUTES = {
     "seed": "",
     "logprobs": "",
 }
-_UNSUPPORTED = re.compile("unsupported|not support|unknown", re.IGNORECASE)
+_UNSUPPORTED = re.compile(
+    "unsupported|unknown|not (support|enabled|allowed|permitted)", re.IGNORECASE
+)
 _ABOUT_N = re.compile(
     r"(?<![\w\\])(n|n_cmpl)\b|completion choice|multiple candidates", re.IGNORECASE
 )
@@ -44,7 +46,11 @@ class Server:
     key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        parts = urlsplit(self.url)
+        try:
+            parts = urlsplit(self.url)
+            _ = parts.port
+        except ValueError:
+            raise DoctorError("The server's URL has a bad address or port.") from None
         if parts.username or parts.password or parts.query:
             raise DoctorError(
                 f"A server's URL takes no password or query; put its key in {self.key_variable}."
@@ -62,8 +68,13 @@ class Server:
         """For `openai.OpenAI`, which would otherwise send OpenAI's credentials to any server."""
         options: dict[str, Any] = {"base_url": self.url, "api_key": self.key or "none"}
         if self.key_variable != "OPENAI_API_KEY":
-            omitted = ("OpenAI-Organization", "OpenAI-Project")
-            options["default_headers"] = dict.fromkeys(omitted, openai.omit)
+            custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+            omitted = ["OpenAI-Organization", "OpenAI-Project"]
+            omitted += [line.partition(":")[0].strip() for line in custom if ":" in line]
+            own = f"Bearer {options['api_key']}"
+            options["default_headers"] = {
+                name: own if name.lower() == "authorization" else openai.omit for name in omitted
+            }
         return options
 
     def redact(self, text: str) -> str:
@@ -167,7 +178,9 @@ class Dialect:
                 self._most_choices = most
                 progress.say(f"{self._name} rejects n={sent['n']}; asking for {most} at a time.")
             return True
-        name = next((name for name in sent if name in SUBSTITUTES and name in complaint), None)
+        name = next(
+            (name for name in sent if name in SUBSTITUTES and name in complaint.lower()), None
+        )
         if not (name and _UNSUPPORTED.search(complaint)):
             return False
         if name not in self._rejected:

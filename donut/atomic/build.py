@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
@@ -25,8 +25,8 @@ from donut.teacher.base import NO_ANSWER, Answer, Request, Teacher, announce
 from donut.teacher.opening import open_teacher
 
 LIKELIEST_SHARE = 0.8
-# Prompts to send for each one that would do if no event were a repeat; later rounds double it.
-FIRST_ROUND, ROUNDS = 1.25, 4
+# Events repeat, so more are asked for than are needed, in rounds that go by the yield so far.
+SPARE, ROUNDS, MOST_GROWTH = 1.25, 4, 2.5
 # One relation at a time for this many events, so that its demonstrations stay in a prompt cache.
 EVENTS_A_BLOCK = 50
 
@@ -43,7 +43,7 @@ def build(
     with folder.opened(out, TripleRecord, teaching.dry_run) as cache:
         teacher = open_teacher(teaching, engine, asking.form, cache)
         needed = math.ceil(settings.events / LIKELIEST_SHARE)
-        first = math.ceil(needed * FIRST_ROUND / prompts.EVENTS_A_PROMPT)
+        first = math.ceil(needed * SPARE / prompts.EVENTS_A_PROMPT)
 
         def for_events(count: int) -> Iterator[Request]:
             return map(asking.for_events, range(count))
@@ -64,9 +64,12 @@ def build(
             if teaching.dry_run:
                 return None
         found: dict[str, float | None] = {}
-        for count in (first * 2**n for n in range(1 if teaching.dry_run else ROUNDS)):
-            if len(found) < needed and not teacher.stopped:
-                found = _events(teacher, partial(for_events, count), count, asking.seeds, needed)
+        count, ask = first, teacher.stored if teaching.dry_run else teacher.answers
+        for _ in range(1 if teaching.dry_run else ROUNDS):
+            found = _events(ask(partial(for_events, count)), count, asking.seeds, needed)
+            if len(found) == needed or not found or teacher.stopped:
+                break
+            count = math.ceil(count * min(SPARE * needed / len(found), MOST_GROWTH))
         events = _likeliest(found, teacher)[: settings.events]
         if not new:
             tell(requests=partial(for_inferences, events))
@@ -94,7 +97,7 @@ def build(
 def adopt(files: Sequence[str], out: Path, limit: int | None = None) -> TripleRecord:
     """A run from triples that exist already, in place of a teacher."""
     skipped: Counter[str] = Counter()
-    rows = islice((row for file in files for row in read_rows(file, skipped)), limit)
+    rows = islice(read_rows(files, skipped), limit)
     events: set[str] = set()
 
     def queries() -> Iterator[Query]:
@@ -120,16 +123,12 @@ def _pairs(events: Sequence[str], relations: Sequence[str]) -> Iterator[tuple[st
 
 
 def _events(
-    teacher: Teacher,
-    requests: Callable[[], Iterable[Request]],
-    count: int,
-    seeds: Sequence[str],
-    most: int,
+    answered: Generator[list[Answer], None, None], count: int, seeds: Sequence[str], most: int
 ) -> dict[str, float | None]:
     """The first `most` new events, each with its likelihood."""
     found: dict[str, float | None] = {}
     seen = set(map(letters, seeds))
-    with progress.task("Events", count) as task, closing(teacher.answers(requests)) as answered:
+    with progress.task("Events", count) as task, closing(answered):
         for answers in answered:
             for answer in answers:
                 if (event := prompts.read_event(answer)) and letters(event) not in seen:

@@ -3,7 +3,8 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -56,10 +57,10 @@ def split_of(event: str) -> str:
     return _SPLITS[fingerprint(event) % len(_SPLITS)]
 
 
-def read_rows(path: str, skipped: Counter[str]) -> Iterator[Row]:
+def read_rows(paths: Iterable[str], skipped: Counter[str]) -> Iterator[Row]:
     """From ATOMIC10x's JSON Lines or ATOMIC-2020's TSV. `skipped` counts what is left out."""
     seen: set[int] = set()
-    for place, record in _records(path):
+    for place, record in chain.from_iterable(map(_records, paths)):
         try:
             row = Row.model_validate(record)
         except ValidationError as error:

@@ -44,7 +44,7 @@ def chosen(source: str, cut: Cut | None, min_valid: float | None) -> list[Row]:
             f"{source} has no {cut} cut-off; `donut atomic critic` sets those of a run."
         )
     least = cuts.get(cut or Cut.STRICT) if min_valid is None else min_valid
-    rows: Iterable[Row] = graph.rows_of(Path(source)) if record else read_rows(source, Counter())
+    rows: Iterable[Row] = graph.rows_of(Path(source)) if record else read_rows([source], Counter())
     if least is None:
         progress.say(f"The triples of {source} are not filtered by a critic.")
         return list(rows)

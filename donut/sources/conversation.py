@@ -1,5 +1,6 @@
 """A whole dialogue as a source holds it, and the examples that it gives."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -26,14 +27,14 @@ class Conversation:
     """Alternating turns. `targets` are the indices of those that count as replies."""
 
     source: str
-    split: str
+    split: str | None  # if the source says
     name: str
     turns: tuple[str, ...]
     targets: Sequence[int]
     fields: Mapping[str, Any] = field(default_factory=dict)
 
     def id(self, turn: int) -> str:
-        return f"{self.source}/{self.split}/{self.name}/{turn}"
+        return f"{self.source}/{self.split or 'train'}/{self.name}/{turn}"
 
     def examples(self) -> Iterator[Example]:
         for turn in self.targets:
@@ -44,13 +45,13 @@ class Conversation:
 
 def conversation(
     source: str,
-    split: str,
+    split: str | None,
     name: str,
     spoken: Iterable[tuple[str, str]],
     fields: Mapping[str, Any] | None = None,
 ) -> Conversation | Skipped:
     """From (speaker, words) pairs. Consecutive turns of one speaker become one."""
-    said = [(" ".join(who.casefold().split()), text.strip()) for who, text in spoken]
+    said = [(label(who).casefold(), text.replace("\u00a0", " ").strip()) for who, text in spoken]
     runs = groupby(((who, text) for who, text in said if text), key=lambda turn: turn[0])
     joined = [(who, " ".join(text for _, text in run)) for who, run in runs]
     speakers = {who for who, _ in joined}
@@ -65,6 +66,11 @@ def conversation(
     if not targets:
         return Skipped("no reply to the user")
     return Conversation(source, split, name.replace("/", "-"), turns, targets, fields or {})
+
+
+def label(text: str) -> str:
+    """A speaker's or dialogue's name, the same however it was typed."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).rstrip(".:")
 
 
 def alternating(turns: Iterable[str]) -> list[tuple[str, str]]:

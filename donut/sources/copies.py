@@ -1,8 +1,8 @@
 """Finds a corpus's files in a local copy, be that a folder, a zip file or the file itself."""
 
+import io
 import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from doctor.errors import DoctorError
@@ -19,7 +19,7 @@ def texts_in(copy: Path, wanted: str, archives: str) -> list[tuple[str, str]]:
     try:
         found = [(str(path), path.read_bytes()) for path in files_in(copy, wanted)]
         for archive in [copy] if zipfile.is_zipfile(copy) else files_in(copy, archives):
-            found = found or list(_members(archive, wanted))
+            found = found or _members(archive, wanted, archives)
         return [(name, content.decode("utf-8-sig")) for name, content in found]
     except (zipfile.BadZipFile, UnicodeDecodeError) as error:
         raise DoctorError(f"The copy at {copy} is damaged: {error}.") from None
@@ -32,12 +32,20 @@ def files_in(copy: Path, wanted: str) -> list[Path]:
     return [file for file in files if _ends_in(file.absolute().as_posix(), wanted)]
 
 
-def _members(archive: Path, wanted: str) -> Iterator[tuple[str, bytes]]:
+def _members(archive: Path, wanted: str, archives: str) -> list[tuple[str, bytes]]:
+    """DailyDialog's first archive holds one more for each split."""
+    found = _unpacked(archive, str(archive), wanted)
+    for name, inner in () if found else _unpacked(archive, str(archive), archives):
+        found = found or _unpacked(io.BytesIO(inner), name, wanted)
+    return found
+
+
+def _unpacked(archive: Path | io.BytesIO, name: str, wanted: str) -> list[tuple[str, bytes]]:
     with zipfile.ZipFile(archive) as zipped:
         members = [member for member in zipped.infolist() if _ends_in(member.filename, wanted)]
         if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
-            raise DoctorError(f"{archive} unpacks to more than {MAX_ARCHIVE_BYTES:,} bytes.")
-        yield from ((f"{archive}/{member.filename}", zipped.read(member)) for member in members)
+            raise DoctorError(f"{name} unpacks to more than {MAX_ARCHIVE_BYTES:,} bytes.")
+        return [(f"{name}/{member.filename}", zipped.read(member)) for member in members]
 
 
 def _ends_in(path: str, pattern: str) -> bool:

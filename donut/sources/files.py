@@ -20,15 +20,22 @@ def read_file(path: str, mapping: Mapping[str, str]) -> Iterator[Item]:
     if suffix == ".parquet":
         from donut.sources import parquet
 
-        rows = enumerate(parquet.rows([Path(path)]), 1)
-        return _records(((f"{name}, row {n}", row) for n, row in rows), source, mapping)
+        # A null stands for a field that only other rows have.
+        rows = (
+            (
+                f"{name}, row {n}",
+                {k: v for k, v in row.items() if v is not None or k in mapping.values()},
+            )
+            for n, row in enumerate(parquet.rows([Path(path)]), 1)
+        )
+        return _records(rows, source, mapping)
     lines, is_json = peek(path)
     if suffix in (".csv", ".tsv"):
         return _table(tables.csv_rows(lines, name, mapping), source, mapping)
     if is_json:
         return _records(json_records(lines, name), source, mapping)
     found = enumerate(transcripts.dialogues(lines, name), 1)
-    return (conversation(source, "train", str(number), spoken) for number, spoken in found)
+    return (conversation(source, None, str(number), spoken) for number, spoken in found)
 
 
 def _records(
@@ -52,4 +59,4 @@ def _table(
     rows: Iterable[tuple[str, Mapping[str, Any]]], source: str, mapping: Mapping[str, str]
 ) -> Iterator[Item]:
     for name, spoken in tables.group_turns(rows, mapping):
-        yield conversation(source, "train", name, spoken)
+        yield conversation(source, None, name, spoken)

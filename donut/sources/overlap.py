@@ -13,7 +13,8 @@ TELLING_LETTERS = 20
 def fingerprint(*texts: str) -> int:
     """The same for texts that differ only in case, spaces and punctuation."""
     kept = "\n".join(letters(text) or text for text in texts)
-    return int.from_bytes(hashlib.blake2b(kept.encode(), digest_size=8).digest(), signed=True)
+    digest = hashlib.blake2b(kept.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 class HeldOut:

@@ -15,10 +15,10 @@ ROWS_A_BATCH = 2048
 
 
 def rows(files: Sequence[Path], columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
-    """Without their null values, which stand for fields that only other rows have."""
-    for batch in _batches(files, columns):
-        for row in batch.to_pylist():
-            yield {name: value for name, value in row.items() if value is not None}
+    for file in files:
+        with _reading(file):
+            for batch in _batches([file], columns):
+                yield from batch.to_pylist()
 
 
 def sample(
@@ -55,5 +55,5 @@ def _batches(files: Sequence[Path], columns: list[str] | None) -> Iterator[Any]:
 def _reading(file: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
         raise DoctorError(f"Cannot read {file} as parquet: {last_line(error)}.") from None

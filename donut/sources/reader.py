@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,10 @@ class Reader:
 
     def _examples(self, name: str) -> Iterator[Example]:
         items = self._usable(name)
-        if self.reading.dialogues:
-            items = iter(heapq.nsmallest(self.reading.dialogues, items, key=self._lot))
-        for item in items:
+        for item in (
+            self._drawn(items) if self.reading.dialogues or self.reading.one_turn else items
+        ):
             self.counts[name][KEPT] += 1
-            if isinstance(item, Conversation) and self.reading.one_turn:
-                turn = item.targets[self._lot(item) % len(item.targets)]
-                item = replace(item, targets=[turn])
             for example in item.examples() if isinstance(item, Conversation) else [item]:
                 added = self._rationales.get(str(example.id))
                 yield Example.parse(example.record(**added[1]), added[0]) if added else example
@@ -103,9 +101,29 @@ class Reader:
             self._seen.add(mark)
         return item
 
-    def _lot(self, item: Conversation | Example) -> int:
-        turns = item.turns if isinstance(item, Conversation) else item.context
-        return fingerprint(str(self.reading.seed), *turns)
+    def _drawn(self, items: Iterable[Conversation | Example]) -> Iterator[Conversation | Example]:
+        """Whole dialogues are drawn by a hash, so that a larger sample holds the smaller."""
+        seed, most = str(self.reading.seed), self.reading.dialogues
+        examples: dict[str, list[Example]] = {}
+
+        def dialogues() -> Iterator[tuple[int, Conversation | list[Example]]]:
+            for item in items:
+                if isinstance(item, Conversation):
+                    yield fingerprint(seed, *item.turns), item
+                else:
+                    name = str(item.id).rpartition("/")[0] if item.split else item.context[0]
+                    examples.setdefault(name, []).append(item)
+            yield from ((fingerprint(seed, name), group) for name, group in examples.items())
+
+        for lot, drawn in (
+            heapq.nsmallest(most, dialogues(), itemgetter(0)) if most else dialogues()
+        ):
+            if not self.reading.one_turn:
+                yield from [drawn] if isinstance(drawn, Conversation) else drawn
+            elif isinstance(drawn, Conversation):
+                yield replace(drawn, targets=[drawn.targets[lot % len(drawn.targets)]])
+            else:
+                yield from (e for e in drawn if e.context == drawn[lot % len(drawn)].context)
 
     @cached_property
     def _held_out(self) -> HeldOut:
@@ -169,7 +187,7 @@ def _files(name: str) -> list[str]:
 def _of_split(items: Iterable[Item], split: str) -> Iterator[Item]:
     for item in items:
         if isinstance(item, Conversation):
-            if _TENTHS[fingerprint(item.turns[0]) % 10] == split:
+            if split == (item.split or _TENTHS[fingerprint(item.turns[0]) % 10]):
                 yield replace(item, split=split)
         elif isinstance(item, Skipped) or split == (
             item.split or _TENTHS[fingerprint(item.context[0]) % 10]

@@ -6,7 +6,7 @@ from typing import Any
 from doctor import subquestions
 from doctor.dialogue import SYSTEM_ROLES, TOOL_ROLES, text_of
 from doctor.errors import DoctorError
-from doctor.examples import Example
+from doctor.examples import Example, split_of
 from donut.sources import transcripts
 from donut.sources.conversation import Conversation, Skipped, alternating, conversation
 from donut.sources.tables import HEADINGS
@@ -27,6 +27,8 @@ def read_record(
     fields = ", ".join(map(str, record))
     if absent := [column for column in mapping.values() if column not in record]:
         raise DoctorError(f"{place} has no `{absent[0]}`, which --columns names; it has {fields}.")
+    if any(record[column] is None for column in mapping.values()):
+        return Skipped("a mapped column is empty")
     others = {name: value for name, value in record.items() if name not in mapping.values()}
     record = others | {role: record[column] for role, column in mapping.items()}
     listed = next((name for name in TURN_LISTS if isinstance(record.get(name), list)), None)
@@ -60,7 +62,7 @@ def _dialogue(
         fields["system"] = system
     said = [turn for turn in spoken if turn[0].casefold() not in (*SYSTEM_ROLES, *_SILENT_ROLES)]
     name = record.get("id")
-    return conversation(source, "train", str(number if name is None else name), said, fields)
+    return conversation(source, split_of(name), str(number if name is None else name), said, fields)
 
 
 def _turn(item: Mapping[str, Any]) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 from doctor.errors import DoctorError
 from doctor.examples import letters
 from doctor.files import MAX_LINE_CHARACTERS
+from donut.sources.conversation import label
 
 # In order of preference, without case, spaces or punctuation.
 _GROUPS = ("dialogue", "dialog", "conversation", "conv", "chat", "session", "thread")
@@ -79,14 +80,17 @@ def group_turns(
     dialogues: dict[str, list[tuple[float, str, str]]] = {}
     columns: dict[str, str] = {}
     for place, row in rows:
+        if not isinstance(row, dict):
+            raise DoctorError(f"{place} is not one turn, as the first is.")
         columns = columns or columns_of(row, mapping)
-        cells = {role: str(row.get(heading, "")).strip() for role, heading in columns.items()}
+        found = {role: row.get(heading) for role, heading in columns.items()}
+        cells = {role: "" if value is None else str(value).strip() for role, value in found.items()}
         if empty := [role for role, cell in cells.items() if not cell and role != "text"]:
             raise DoctorError(f"{place} has nothing under `{columns[empty[0]].strip()}`.")
         if not re.fullmatch(r"\d+([.,]0+)?", number := cells.get("turn", "0")):
             raise DoctorError(f"{place}: the turn {number!r} is not a whole number.")
         turn = float(number.replace(",", ".")), cells.get("speaker", ""), cells["text"]
-        dialogues.setdefault(cells["dialogue"], []).append(turn)
+        dialogues.setdefault(label(cells["dialogue"]), []).append(turn)
     for name, turns in dialogues.items():
         turns.sort(key=lambda turn: turn[0])
         yield name, [(who or "AB"[i % 2], text) for i, (_, who, text) in enumerate(turns)]

@@ -55,6 +55,7 @@ class Order:
         self.key = key_of(identity, [request.prompt.messages(), settings])[:32]
         stored = ((number, cache.get(f"{self.key}/{number}")) for number in range(request.count))
         self.answers = {number: Answer(**answer) for number, answer in stored if answer}
+        self.failed_before = bool(self.missing and cache.get(f"{self.key}/failed"))
 
     @property
     def missing(self) -> list[int]:
@@ -114,11 +115,24 @@ class Teacher(ABC):
             for order in orders:
                 yield [order.answers[number] for number in sorted(order.answers)]
 
+    def stored(self, requests: Requests) -> Generator[list[Answer], None, None]:
+        """The same, but asking for nothing."""
+        for order in self.orders(requests):
+            yield [order.answers[number] for number in sorted(order.answers)]
+
     def orders(self, requests: Requests) -> Iterator[Order]:
         return (Order(request, self.identity, self.cache) for request in requests())
 
     def stop(self, reason: object) -> None:
         self.stopped = self.stopped or str(reason)
+
+    def give_up(self, order: Order, cause: str) -> None:
+        """A resumed run meets its old failures in a row, so those say nothing of the teacher."""
+        count = len(order.missing)
+        order.give_up(cause)
+        if not order.failed_before:
+            self.cache.put({f"{order.key}/failed": True})
+            self.watch([Answer(cause, NO_ANSWER)] * count)
 
     def watch(self, answers: Iterable[Answer]) -> None:
         """Take note of one request's new answers, and stop if nearly all of late were useless."""

@@ -4,8 +4,10 @@ A batch is noted in the cache before it is created, so that no kill can orphan a
 """
 
 import json
+import random
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -32,7 +34,7 @@ class Batches:
     def __init__(self, teacher: Teacher, wire: Wire, client: openai.OpenAI) -> None:
         self._teacher, self._wire, self._budget = teacher, wire, teacher.budget
         self._once, self._client = client, client.with_options(max_retries=RETRIES)
-        self._key = f"batches {wire.server.url.rstrip('/')}"
+        self._key = f"batches {teacher.identity}"
         self._open: list[dict[str, Any]] = teacher.cache.get(self._key, [])
         self._most = MOST_REQUESTS
         self._queue_is_short = False
@@ -66,6 +68,8 @@ class Batches:
                 change = used.plus(Usage(**note["booked"]), -1)
                 self._budget.record(change, entries | {self._key: self._open})
                 answered, adapted = answered or bool(entries), adapted or changed
+        except openai.NotFoundError as error:
+            raise self._lost(error) from None
         except (openai.APIError, httpx2.HTTPError) as error:
             raise self._interrupted(error) from None
         return answered, adapted
@@ -75,8 +79,11 @@ class Batches:
         lines: list[bytes] = []
         booked, size = Usage(), 0
         settings: dict[str, Any] = {}
+        sent: set[str] = set()  # two turns can make the same request, and ids must differ
         for order in orders:
-            while order.missing:
+            repeated = order.key in sent
+            sent.add(order.key)
+            while order.missing and not repeated:
                 body, numbers, usage = self._wire.body(order)
                 name = f"{order.key}-{numbers.start}-{numbers.stop}"
                 request = {"custom_id": name, "method": "POST", "url": "/v1/chat/completions"}
@@ -146,6 +153,7 @@ class Batches:
         booked = Usage(**note["booked"])
         used, adapted = Usage(booked.requests), False
         entries: dict[str, object] = {}
+        outcomes: list[list[Answer]] = []
         for row in self._rows(batch):
             key, start, stop = row["custom_id"].split("-")
             response = row.get("response") or {}
@@ -154,7 +162,7 @@ class Batches:
             if answers:
                 share = Usage(cost=booked.cost / booked.requests)
                 used = used.plus(replace(usage, requests=0) if usage else share)
-                self._teacher.watch(answers.values())
+                outcomes.append(list(answers.values()))
                 continue
             status = response.get("status_code") or 0
             complaint = self._note_failure(row.get("error") or response.get("body"))
@@ -163,7 +171,10 @@ class Batches:
             elif is_fatal(status, complaint):
                 self._teacher.stop(self._failure)
             elif status:
-                self._teacher.watch([Answer(self._failure, NO_ANSWER)])
+                outcomes.append([Answer(self._failure, NO_ANSWER)])
+        # Errors come in a file of their own, so only a random few rows tell how the batch went.
+        for outcome in random.Random(0).sample(outcomes, min(len(outcomes), TRIAL_REQUESTS)):
+            self._teacher.watch(outcome)
         if batch.status == "failed":
             errors = (batch.errors and batch.errors.data) or ()
             complaint = self._note_failure([f"{error.code}: {error.message}" for error in errors])
@@ -179,13 +190,25 @@ class Batches:
 
     def _rows(self, batch: Any) -> Iterator[dict[str, Any]]:
         for file in filter(None, (batch.output_file_id, batch.error_file_id)):
-            lines = self._client.files.content(file).content.splitlines()
-            yield from (json.loads(line) for line in lines if line.strip())
+            for line in self._client.files.content(file).content.splitlines():
+                with suppress(ValueError):  # a damaged row's request is asked for again
+                    yield json.loads(line)
 
     def _note_failure(self, cause: object) -> str:
         complaint = self._wire.server.redact(json.dumps(cause))
         self._failure = f"A batch on {self._wire.server.url} failed with {complaint[:300]}."
         return complaint
+
+    def _lost(self, error: Exception) -> DoctorError:
+        """Another account's key gets the same answer, so only a second miss gives a batch up."""
+        note = self._open[0]
+        advice = "Check the key. If the next run cannot find the batch either, it is given up."
+        if note.get("missed"):
+            self._open.pop(0)
+            advice = "The batch is given up; the next run asks for its requests again."
+        note["missed"] = True
+        self._teacher.cache.put({self._key: self._open})
+        return DoctorError(f"{self._wire.server.explain(error)} {advice}")
 
     def _interrupted(self, error: Exception) -> DoctorError:
         advice = " The same command picks the open batches up." if self._open else ""

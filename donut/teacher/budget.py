@@ -21,7 +21,10 @@ class StopError(DoctorError):
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens read from and written to a server's prompt cache are among the input tokens."""
+    """Tokens read from and written to a server's prompt cache are among the input tokens.
+
+    `unpriced` tokens were bought when no prices were given, and are not in `cost` yet.
+    """
 
     requests: int = 0
     input: int = 0
@@ -29,6 +32,8 @@ class Usage:
     cached: int = 0
     cache_writes: int = 0
     cost: float = 0.0
+    unpriced_input: int = 0
+    unpriced_output: int = 0
 
     def plus(self, other: "Usage", times: int = 1) -> "Usage":
         return Usage(**{k: own + times * getattr(other, k) for k, own in vars(self).items()})
@@ -48,10 +53,16 @@ class Budget:
             raise DoctorError("A cost needs both --input-price and --output-price.")
         self._cache, self._settings = cache, settings
         self.spent = Usage(**cache.get(KEY, {}))
+        if self.has_prices:
+            owed = self.priced(Usage(0, self.spent.unpriced_input, self.spent.unpriced_output))
+            cost = self.spent.cost + owed.cost
+            self.spent = replace(self.spent, cost=cost, unpriced_input=0, unpriced_output=0)
         self._in_flight = 0
         self._changed = threading.Condition()
 
     def priced(self, usage: Usage) -> Usage:
+        if not self.has_prices:
+            return replace(usage, unpriced_input=usage.input, unpriced_output=usage.output)
         prices = self._settings
         plain = prices.input_price or 0.0
         cost = usage.input * plain + usage.output * (prices.output_price or 0.0)
@@ -63,9 +74,9 @@ class Budget:
         return replace(usage, cost=cost / 1e6)
 
     def at_worst(self, input_tokens: int, output_tokens: int) -> Usage:
-        usage = Usage(1, input_tokens, output_tokens)
+        usage = self.priced(Usage(1, input_tokens, output_tokens))
         uncached = self.priced(replace(usage, cache_writes=input_tokens))
-        return replace(usage, cost=max(self.priced(usage).cost, uncached.cost))
+        return replace(usage, cost=max(usage.cost, uncached.cost))
 
     def refusal(self, usage: Usage) -> str | None:
         """Why `usage` on top of what is booked would break a cap, if it would."""

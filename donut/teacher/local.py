@@ -76,8 +76,7 @@ class LocalTeacher(Teacher):
             try:
                 jobs = self._generations(order.request.prompt, list(map(order.sampling, numbers)))
             except TooLongError:
-                order.give_up(f"The dialogue is too long for {self.name}.")
-                self.watch(order.answers.values())
+                self.give_up(order, f"The dialogue is too long for {self.name}.")
             else:
                 self.budget.record(Usage(1, jobs[0].start), {})
                 asked.extend((order, number) for number in numbers)

@@ -17,7 +17,7 @@ class Pace:
         self.ever_succeeded = False
         self.failures = 0  # in a row; those of requests that were in flight together count as one
         self._running = 0
-        self._round = 0
+        self.round = 0
         self._paused_until = 0.0
         self._changed = threading.Condition()
 
@@ -31,7 +31,7 @@ class Pace:
                     break
                 self._changed.wait(min(pause, 0.5) if pause > 0 else 0.5)
             self._running += 1
-            began = self._round
+            began = self.round
         try:
             yield began
         finally:
@@ -42,15 +42,15 @@ class Pace:
     def succeeded(self) -> None:
         with self._changed:
             # It doubles each round until the server first objects, and then grows by one a round.
-            step = 1 / self.allowed if self._round else 1
+            step = 1 / self.allowed if self.round else 1
             self.allowed = min(self.allowed + step, self._most)
             self.ever_succeeded, self.failures = True, 0
 
-    def failed(self, began: int, overloaded: bool, retry_after: float | None) -> None:
+    def failed(self, began: int | None, overloaded: bool, retry_after: float | None) -> None:
         with self._changed:
             pause = retry_after or 0.0
-            if began == self._round:
-                self._round += 1
+            if began == self.round:
+                self.round += 1
                 self.failures += 1
                 self.allowed = max(self.allowed / 2, 1) if overloaded else self.allowed
                 # A lone fault is retried at once, unless the server is asking for less.

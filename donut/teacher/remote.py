@@ -13,7 +13,7 @@ from doctor import progress
 from doctor.cache import Cache
 from doctor.remote import Server
 from donut.teacher import TeacherSettings
-from donut.teacher.base import Check, Order, Requests, Teacher
+from donut.teacher.base import NO_ANSWER, Check, Order, Requests, Teacher
 from donut.teacher.batches import Batches
 from donut.teacher.budget import Budget, StopError, Usage
 from donut.teacher.pace import Pace
@@ -71,11 +71,12 @@ class RemoteTeacher(Teacher):
             while order.missing:
                 with self._pace.turn(lambda: self.stopped) as began:
                     if self.stopped:
-                        return order
-                    failure = self._ask(order, began)
-                if failure and (tries := tries + 1) == TRIES_A_REQUEST:
-                    order.give_up(failure)
-            self.watch(order.answers[number] for number in wanted)
+                        break
+                    failure = self._ask(order, None if order.failed_before else began)
+                if failure and ((tries := tries + 1) == TRIES_A_REQUEST or self.stopped):
+                    self.give_up(order, failure)
+            new = (order.answers[number] for number in wanted if number in order.answers)
+            self.watch(answer for answer in new if answer.finish != NO_ANSWER)
         except StopError as stop:
             self.stop(stop)
         except Exception as error:  # such as a full disk, on which nothing more must be bought
@@ -83,8 +84,11 @@ class RemoteTeacher(Teacher):
             raise
         return order
 
-    def _ask(self, order: Order, began: int) -> str | None:
-        """Send one request. Returns the failure, if it is one that uses up a try."""
+    def _ask(self, order: Order, began: int | None) -> str | None:
+        """Send one request. Returns the failure, if it is one that uses up a try.
+
+        With no round that it `began` in, its failure is not held against the server.
+        """
         body, numbers, booked = self._wire.body(order)
         self.budget.book(booked)
         used: Usage | None = None  # if nobody says, the server may have charged in full
@@ -111,27 +115,31 @@ class RemoteTeacher(Teacher):
             self.budget.settle(booked, used or booked, entries)
 
     def _refused(
-        self, error: openai.APIStatusError, order: Order, body: dict[str, object], began: int
+        self, error: openai.APIStatusError, order: Order, body: dict[str, object], began: int | None
     ) -> str | None:
         status, explanation = error.status_code, self._server.explain(error)
         complaint = error.response.text
-        if is_fatal(status, complaint):
+        if status in (400, 403, 422, 500) and self._wire.dialect.adapt(complaint, body):
+            pass
+        elif is_fatal(status, complaint):
             self.stop(explanation)
         elif status == 429:
             self._failed(began, explanation, _retry_after(error.response), limited=True)
-        elif status in (400, 422, 500) and self._wire.dialect.adapt(complaint, body):
-            pass
         elif status < 500 and status not in (408, 409):
-            order.give_up(explanation)
+            self.give_up(order, explanation)
         else:
             return self._failed(began, explanation, _retry_after(error.response))
         return None
 
     def _failed(
-        self, began: int, explanation: str, retry_after: float | None = None, limited: bool = False
+        self,
+        began: int | None,
+        explanation: str,
+        retry_after: float | None = None,
+        limited: bool = False,
     ) -> str:
         pace = self._pace
-        pace.failed(began, limited, retry_after)
+        pace.failed(pace.round if began is None and limited else began, limited, retry_after)
         most = FAILURES_LATER if pace.ever_succeeded else FAILURES_AT_FIRST
         if pace.failures >= (FAILURES_WHEN_LIMITED if limited else most):
             self.stop(f"Stopped after {pace.failures} failures in a row. {explanation}")

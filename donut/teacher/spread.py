@@ -39,11 +39,13 @@ class SpreadTeacher(Teacher):
                 with closing(self._cluster.map(self._stage, window, together)) as results:
                     for asked, (answered, usage) in zip(window, results, strict=True):
                         new = {number: answered.answers[number] for number in asked.missing}
+                        entries = {f"{asked.key}/{number}": a for number, a in new.items()}
                         if (first := new[asked.missing[0]]).finish == NO_ANSWER:
                             failures[asked.key] = first.text
-                        entries = {f"{asked.key}/{number}": a for number, a in new.items()}
-                        self.budget.record(usage, {} if asked.key in failures else entries)
-                        self.watch(new.values())
+                            self.give_up(asked, first.text)
+                        else:
+                            self.budget.record(usage, entries)
+                            self.watch(new.values())
                         task.advance()
                         if self.stopped:
                             break

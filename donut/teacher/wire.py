@@ -8,6 +8,8 @@ from donut.teacher.base import Answer, Order
 from donut.teacher.budget import Budget, Usage
 
 TOKENS_A_MESSAGE = 16
+# Local servers get stand-ins such as `test`, which must not be struck out of an answer.
+SHORTEST_REAL_KEY = 16
 _OUT_OF_CREDIT = ("insufficient_quota", "exceeded your current quota", "billing", "credit balance")
 
 
@@ -56,9 +58,10 @@ class Wire:
             content = "".join(part.get("text") or "" for part in content)
         reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
         finish = "refusal" if message.get("refusal") else choice.get("finish_reason") or "stop"
+        secret = len(self.server.key) >= SHORTEST_REAL_KEY
         # A token limit can cut a character in two, and half of one cannot be stored.
         text, reasoning = (
-            self.server.redact(part).encode(errors="replace").decode()
+            (self.server.redact(part) if secret else part).encode(errors="replace").decode()
             for part in (content, reasoning)
         )
         tokens = (choice.get("logprobs") or {}).get("content")

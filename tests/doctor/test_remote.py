@@ -79,9 +79,25 @@ def test_a_server_that_is_down_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["localhost:8080", "http://me:secret@localhost/v1", "http://localhost?key=secret"]
+    "url",
+    [
+        "localhost:8080",
+        "http://localhost:PORT",
+        "http://me:secret@localhost/v1",
+        "http://localhost?key=secret",
+    ],
 )
 def test_a_bad_url_is_refused_without_showing_a_secret(url):
     with pytest.raises(DoctorError, match="URL") as caught:
         Server(url)
     assert "secret" not in str(caught.value)
+
+
+def test_headers_that_are_meant_for_openai_reach_no_other_role(upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer gateway\napi-key: second")
+    monkeypatch.setenv("DOCTOR_JUDGE_API_KEY", "judge")
+    RemoteChat("m", Server(upstream.url, "DOCTOR_JUDGE_API_KEY")).reply(HI)
+    assert (upstream.headers[0]["authorization"], "api-key" in upstream.headers[0]) == (
+        "Bearer judge",
+        False,
+    )

@@ -122,7 +122,7 @@ def test_names_never_clash_with_the_text():
 )
 def test_both_formats_are_read(tmp_path, text):
     (tmp_path / "in").write_bytes(text.encode())
-    (row,) = read_rows(str(tmp_path / "in"), Counter())
+    (row,) = read_rows([str(tmp_path / "in")] * 2, Counter())
     assert (row.head, row.relation, row.tail) == ("PersonX eats ___", "xWant", "to rest")
 
 

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from donut.teacher import batches
@@ -65,3 +67,25 @@ def test_a_large_job_starts_with_a_trial_batch(build, teacher, monkeypatch):
     with pytest.raises(SystemExit, match="Stopped early"):
         build("--batch", turns=200)
     assert teacher.requests == batches.TRIAL_REQUESTS
+
+
+def test_some_failed_rows_do_not_stop_a_healthy_job(build, teacher):
+    numbers = count()
+    teacher.before = lambda body: next(numbers) % 5 == 0 and error(500, "Oops")
+    assert build("--batch", "--candidates", 1, turns=200)
+
+
+def test_a_damaged_row_is_asked_for_again(build, teacher, clean):
+    def damage():
+        teacher.files["batch0-output"] = teacher.files["batch0-output"][:-9]
+
+    teacher.on_batch_created = damage
+    assert (build("--batch", turns=10), teacher.answered.total()) == (clean, 110)
+
+
+def test_a_batch_that_is_gone_is_given_up_only_at_the_second_try(build, teacher, clean):
+    teacher.on_batch_created = lambda: teacher.files.pop("batch0-output", 0) and None
+    for advice in ("Check the key", "is given up;"):
+        with pytest.raises(SystemExit, match=advice):
+            build("--batch", turns=10)
+    assert build(turns=10) == clean

@@ -92,6 +92,13 @@ def test_training_dialogues_that_are_held_out_in_any_named_corpus_are_dropped(tm
     assert counts == {"kept": 1, "also in a validation or test split": 3, "a duplicate": 1}
 
 
+def test_dailydialogs_first_archive_holds_the_others(tmp_path):
+    inner = dailydialog(tmp_path, "test", ["Hi .", "Yo ."]).read_bytes()
+    assert read(f"dailydialog:{zipped(tmp_path / 'all.zip', {'x/test.zip': inner})}", split="test")[
+        0
+    ]
+
+
 def test_mutual_gives_its_last_turn_with_distractors_and_has_no_test_labels(tmp_path):
     (example,), _ = read(f"mutual:{mutual(tmp_path)}", split="validation")
     assert example.record() == {

@@ -55,6 +55,7 @@ def saved(folder, name, text):
             "chat\tturn\ttext\n1\t10\tFine.\n1\t1\tTea at 4:30, café?\n"
             '1\t2\tNo; I said "later".\n2\t1\tReady?\n2\t2\tNearly.',
         ),
+        ("a.csv", CSV.replace("1,Ann,Fine", "\uff11,\uff21nn.,Fine").replace("a at", "a\u00a0at")),
         ("a.txt", TEXT),
         ("a.jsonl", "\n".join(map(json.dumps, RECORDS))),
         ("a.json", "\n".join(map(json.dumps, RECORDS))),
@@ -130,6 +131,8 @@ def test_skipped_dialogues_are_counted_by_reason(tmp_path, capsys):
         ("a.jsonl", '{"messages": [{"role": "user"}]}', "line 1: `messages` must hold"),
         ("a.jsonl", '{"turns": ["Only me."]}', "no examples.*fewer than two speakers"),
         ("a.jsonl", "[" * 100_000, "too deep"),
+        ("a.jsonl", '{"turns": ["Hi", "\\ud83d"]}', "a/train/1/1 is not an example"),
+        ("a.jsonl", '{"chat": 1, "text": "Hi"}\nnull', "line 2 is not one turn"),
         ("a.parquet", "not parquet", "as parquet"),
     ],
 )
@@ -160,6 +163,26 @@ def test_splits_and_samples_go_by_dialogue_and_by_seed(write_examples):
     assert openings(dialogues=9)[:10] == openings(dialogues=5) != openings(dialogues=5, seed=1)
     assert {len(e.context) for e in read(path, one_turn=True)} == {1, 2}
     assert len(openings(one_turn=True)) == 200
+
+
+def test_examples_are_drawn_by_dialogue_too_and_ids_decide_a_split(write_examples):
+    path = write_examples(*({"context": [name, *["Hm"] * n]} for n in range(3) for name in "abc"))
+    assert sorted(e.context[0] for e in read(path, one_turn=True)) == ["a", "b", "c"]
+    assert (
+        len({e.context[0] for e in read(path, dialogues=2)}) * 3
+        == len(read(path, dialogues=2))
+        == 6
+    )
+    path = write_examples(*({"id": f"mine/test/{n}", "turns": [f"{n}?", "Yes"]} for n in range(9)))
+    assert len(read(path, split="test")) == 9
+
+
+def test_a_null_is_not_a_word(write_examples):
+    rows = (
+        {"chat": 1, "name": who, "text": text}
+        for who, text in zip("ABB", ("Hi", None, "Yo"), strict=True)
+    )
+    assert pairs(write_examples(*rows)) == [(["Hi"], "Yo")]
 
 
 def test_a_long_log_does_not_grow_with_its_square(write_examples):

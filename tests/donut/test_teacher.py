@@ -15,6 +15,7 @@ from tests.support import cli
 from tests.support.servers import free_port, wait_for
 from tests.support.teacher import error, rationale, write_dialogues
 
+KEY = "sk-a-long-enough-secret"
 PRICES = ("--input-price", 2, "--output-price", 8)
 
 
@@ -152,7 +153,7 @@ def test_workers_share_one_pause_and_their_number_adapts():
 @pytest.mark.parametrize(
     ("response", "cause"),
     [
-        (error(401, "Bad key sk-secret"), "check OPENAI_API_KEY"),
+        (error(401, f"Bad key {KEY}"), "check OPENAI_API_KEY"),
         (error(429, "You ran out", "insufficient_quota"), "You ran out"),
         (error(404, "No such model"), "No such model"),
     ],
@@ -160,16 +161,16 @@ def test_workers_share_one_pause_and_their_number_adapts():
 def test_a_bad_key_or_empty_account_stops_at_once(
     build, teacher, monkeypatch, tmp_path, response, cause
 ):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    teacher.write = lambda *asked: rationale(*asked) + " sk-secret"
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    teacher.write = lambda *asked: f"{rationale(*asked)} {KEY}"
     earlier = build()
     teacher.before = lambda body: response
     with pytest.raises(SystemExit, match=cause) as stop:
         build("--temperature", 1, turns=50)
-    assert (teacher.requests, teacher.keys) == (7, {"Bearer sk-secret"})
+    assert (teacher.requests, teacher.keys) == (7, {f"Bearer {KEY}"})
     assert len((tmp_path / "run/donut.jsonl").read_text().splitlines()) == len(earlier)
     stored = b"".join(p.read_bytes() for p in (tmp_path / "run").rglob("*") if p.is_file())
-    assert b"sk-secret" not in stored + str(stop.value).encode()
+    assert KEY.encode() not in stored + str(stop.value).encode()
 
 
 @pytest.mark.parametrize(
@@ -201,6 +202,28 @@ def test_a_turn_that_gets_no_answer_is_asked_again_by_the_next_run(build, teache
     teacher.before, before = lambda body: None, teacher.requests
     build()
     assert teacher.requests == before + 1
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_turns_that_always_fail_do_not_stop_a_resumed_run(build, teacher, candidates, status):
+    teacher.before = lambda body: re.search(r"Parcel \d*9 ", str(body)) and error(status, "No")
+    for turns in (70, 100):
+        with pytest.raises(SystemExit, match=f"{turns} candidates are missing"):
+            build(turns=turns)
+    assert len(candidates()) == 1000
+
+
+def test_a_stand_in_key_is_not_struck_out_of_answers(build, monkeypatch):
+    clean = build(out="clean")
+    monkeypatch.setenv("OPENAI_API_KEY", "x")
+    assert build() == clean
+
+
+def test_what_was_bought_without_prices_counts_towards_a_later_cap(build, teacher):
+    build(turns=10)
+    with pytest.raises(SystemExit, match="--max-cost"):
+        build(*PRICES, "--max-cost", 0.2, turns=60)
+    assert 0.15 < cost(teacher) <= 0.2
 
 
 def test_the_estimate_comes_first_and_a_dry_run_spends_nothing(build, teacher, command, tmp_path):

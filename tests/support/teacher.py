@@ -145,6 +145,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         teacher, (kind, *rest) = self.server.teacher, self.path.split("?")[0].split("/")[2:]
+        if kind == "files" and rest[0] not in teacher.files:
+            return self._send(error(404, "No such file"))
         if kind == "files":
             body = teacher.files[rest[0]]
         elif not rest:
@@ -153,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
             batch = teacher.batches[rest[0]]
             batch["polls"] += 1
             body = batch if batch["polls"] > 1 else {"id": batch["id"], "status": "in_progress"}
-        self._send((200, body, {}))
+        return self._send((200, body, {}))
 
     def _send(self, response):
         if response == HANG_UP:

@@ -56,6 +56,8 @@ def build(
     """Have a teacher write events and inferences, and clean them into a graph of triples."""
     from donut.atomic import build as run
 
+    if files and teaching.dry_run:
+        raise DoctorError("Files of triples cost nothing, so there is no --dry-run of them.")
     if files:
         run.adopt(files, out, limit).report(out)
         return

@@ -1,0 +1,9 @@
+sources: dialogues.txt
+out: run
+teacher: base
+scorer: base
+critic: none
+engine: transformers
+candidates: 4
+hops: 1
+temperature: 2
