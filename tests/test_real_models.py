@@ -127,3 +127,13 @@ def test_on_the_engine_company_cache_and_guesses_never_change_a_reply(agent):
     engine.forget()
     with patch.object(engine, "guessing", False):
         assert [agent.reply(probe.dialogue) for probe in PROBES[:3]] == together[:3]
+
+
+def test_the_shipped_student_as_the_docs_use_it(capsys):
+    code = re.search(
+        "```python\n(.*?)```", (ROOT / "docs/triples.md").read_text("utf-8"), re.DOTALL
+    )
+    exec(code[1], {})
+    assert re.match(r"to \w+", capsys.readouterr().out)
+    for folder, megabytes in ((shipped.STUDENT, 20), (shipped.CRITIC, 30)):
+        assert (folder / "adapter_model.safetensors").stat().st_size < megabytes * 1e6

@@ -34,5 +34,5 @@ def plot(curves: Mapping[str, Sequence[float]], cuts: Mapping[str, int], path: P
     axes.set(xlabel=f"Share kept, of {total:,} test triples", ylabel="Acceptable", xlim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=120)

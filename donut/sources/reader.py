@@ -22,7 +22,7 @@ from donut.sources.files import Item, read_file
 from donut.sources.overlap import HeldOut, fingerprint
 
 SODA_DIALOGUES = 5000
-KEPT = "kept"
+KEPT, NOT_DRAWN = "kept", "not drawn"
 # The splits of a file that names none: of every ten dialogues, by a hash of how they open.
 _TENTHS = ("train",) * 8 + ("validation", "test")
 
@@ -31,7 +31,7 @@ class Reader:
     """`counts` has each source's dialogues (or lines of examples) by what became of them."""
 
     def __init__(self, names: Sequence[str], reading: Reading, corpus_split: str = "train") -> None:
-        self.names, self.reading = list(dict.fromkeys(names)), reading
+        self.names, self.reading = list(names), reading
         self.corpus_split = reading.split or corpus_split
         self.counts: dict[str, Counter[str]] = {name: Counter() for name in self.names}
         self._seen: set[int] = set()
@@ -43,6 +43,7 @@ class Reader:
         if (first := next(found, None)) is not None:
             yield first
             yield from found
+        self.counts = {name: +counts for name, counts in self.counts.items()}
         for name, counts in self.counts.items():
             if counts.keys() - {KEPT} or _corpus(name):
                 reasons = "".join(f"; {n:,} skipped: {r}" for r, n in counts.items() if r != KEPT)
@@ -59,9 +60,10 @@ class Reader:
 
     def _examples(self, name: str) -> Iterator[Example]:
         items = self._usable(name)
-        for item in (
-            self._drawn(items) if self.reading.dialogues or self.reading.one_turn else items
-        ):
+        if self.reading.dialogues or self.reading.one_turn:
+            items = self._drawn(items)
+        for item in items:
+            self.counts[name][NOT_DRAWN] -= 1
             self.counts[name][KEPT] += 1
             for example in item.examples() if isinstance(item, Conversation) else [item]:
                 added = self._rationales.get(str(example.id))
@@ -73,6 +75,7 @@ class Reader:
             if isinstance(item, Skipped):
                 self.counts[name][item.reason] += 1
             else:
+                self.counts[name][NOT_DRAWN] += 1
                 yield item
 
     def _items(self, name: str) -> Iterator[Item]:

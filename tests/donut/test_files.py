@@ -163,6 +163,8 @@ def test_splits_and_samples_go_by_dialogue_and_by_seed(write_examples):
     assert openings(dialogues=9)[:10] == openings(dialogues=5) != openings(dialogues=5, seed=1)
     assert {len(e.context) for e in read(path, one_turn=True)} == {1, 2}
     assert len(openings(one_turn=True)) == 200
+    list((reader := Reader([str(path)], Reading(dialogues=9))).examples())
+    assert reader.counts == {str(path): {"kept": 9, "not drawn": 191}}
 
 
 def test_examples_are_drawn_by_dialogue_too_and_ids_decide_a_split(write_examples):
