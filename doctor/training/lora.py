@@ -26,6 +26,7 @@ from doctor import progress
 from doctor.errors import DoctorError
 from doctor.models.device import pick_device, pick_dtype
 from doctor.models.libraries import import_bitsandbytes, loading
+from doctor.training import int8
 from doctor.training.folder import Step, Workplace
 from doctor.training.settings import LoraSettings
 
@@ -71,6 +72,7 @@ def fit(
     while True:
         set_seed(settings.seed)
         model = _adapted_model(objective, place.base, settings, processes.device, start)
+        int8.speed_up(model)
         trainer = objective.trainer(
             model,
             _arguments(settings, place, together, own // together, bool(validation)),

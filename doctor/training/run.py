@@ -50,13 +50,19 @@ def train(
 ) -> Manifest:
     """Train a reasoner into `out`. The same call resumes a run that was cut short.
 
-    It goes on from the adapter `start`, if given. `replayed` teaches again what that had learnt.
+    It goes on from the adapter `start`, if given, whose base, rank and layers then hold.
+    `replayed` teaches again what that had learnt.
     """
+    earlier = start.manifest if start else None
+    if start and not earlier:
+        raise DoctorError("Training can go on only from an adapter that `doctor train` wrote.")
+    if earlier:
+        shape = {key: earlier.settings[key] for key in ("rank", "layers")}
+        settings = replace(settings, base=earlier.base, **shape)
     if validation is None:
         examples, validation = hold_out(examples, settings.seed)
     fmt = text_format.Format(load_template(hub.fetch(settings.base)))
     rows = mix.training_rows(examples, fmt, settings)
-    earlier = start.manifest if start else None
     if earlier:
         share = settings.direct_share * earlier.replies_without_reasoning
         rows += mix.training_rows(

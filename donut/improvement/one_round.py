@@ -57,10 +57,8 @@ def improve(
 
     from doctor.training.run import train
 
-    inherited = {key: start.manifest.settings[key] for key in ("rank", "layers", "max_length")}
     training = TrainSettings(
-        **inherited,
-        base=start.manifest.base,
+        max_length=start.manifest.settings["max_length"],
         learning_rate=settings.learning_rate,
         epochs=settings.epochs,
         seed=settings.seed,

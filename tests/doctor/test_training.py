@@ -16,8 +16,9 @@ from doctor import Doctor, DoctorError
 from doctor.examples import Example
 from doctor.format import TrainingExample
 from doctor.manifest import Manifest
+from doctor.models.weights import Weights
 from doctor.shipped import sample_chats
-from doctor.training import language, lora, mix
+from doctor.training import int8, language, lora, mix
 from doctor.training.run import hold_out, train
 from doctor.training.settings import TrainSettings
 from tests.support import cli, tiny
@@ -77,7 +78,11 @@ def test_an_end_token_that_also_pads_is_still_learnt():
     assert batch["attention_mask"].tolist() == [[1, 1, 1, 1], [1, 1, 0, 0]]
 
 
-def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_8_bits", [False, True])
+def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatch, in_8_bits):
+    if in_8_bits:
+        monkeypatch.setattr(lora, "pick_dtype", lambda device: torch.float32)
+        monkeypatch.setattr(int8, "FEWEST_CHANNELS", 1)
     train(CHATS, tmp_path / "whole", settings)
     monkeypatch.setattr(lora, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     losses, compute_loss = [], language._TargetTrainer.compute_loss
@@ -98,6 +103,17 @@ def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatc
     train(CHATS, out, settings)
     assert len(losses) == 7 + 4  # two steps were kept
     torch.testing.assert_close(weights(out), weights(tmp_path / "whole"))
+
+
+def test_training_goes_on_from_an_adapter_with_its_base_and_its_terms(adapter, base, tmp_path):
+    still = TrainSettings(learning_rate=0, rank=4)
+    manifest = train(CORPUS, tmp_path / "next", still, start=Weights.find(adapter))
+    torch.testing.assert_close(weights(tmp_path / "next"), weights(adapter))
+    earlier = Manifest.read(adapter)
+    assert manifest.examples == earlier.examples | {"dream": 8}
+    assert (manifest.base, manifest.settings["rank"]) == (earlier.base, earlier.settings["rank"])
+    with pytest.raises(DoctorError, match="only from an adapter"):
+        train(CHATS, tmp_path / "none", still, start=Weights.find(base))
 
 
 def test_other_work_in_the_folder_is_never_overwritten(settings, tmp_path):

@@ -31,6 +31,9 @@ def train(
     out: Annotated[Path, Option(help="The folder for the adapter. The same command resumes.")],
     reading: ReadingOptions,
     settings: TrainOptions,
+    start: Annotated[
+        str | None, Option(help="Go on from this adapter, with its base, rank and layers.")
+    ] = None,
     validation: Validation = None,
     validation_limit: ValidationLimit = 200,
     config: Config = None,
@@ -43,7 +46,8 @@ def train(
     held_out = read_validation(validation, reading, validation_limit)
     settings = replace(settings, reply=settings.reply or bool(settings.reply_source))
 
+    from doctor.models.weights import Weights
     from doctor.training import run
 
-    run.train(examples, out, settings, held_out)
+    run.train(examples, out, settings, held_out, Weights.find(start) if start else None)
     progress.say(f"Try it with: doctor chat --reasoner {out}")
