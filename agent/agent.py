@@ -17,8 +17,7 @@ from doctor.models.loading import EngineChoice
 from doctor.models.weights import Weights
 from doctor.notes import DEFAULT_NOTES, Notes
 from doctor.rationale import Rationale
-from doctor.reasoners import Reasoner
-from doctor.reasoners.comet import CometReasoner
+from doctor.reasoners import Reasoner, comet
 from doctor.reasoners.prompted import PromptedReasoner
 from doctor.reasoners.tuned import TunedReasoner
 
@@ -77,7 +76,8 @@ class Agent:
             raise DoctorError(f"Name the model on {base_url} that is to reply (--responder).")
         chat = None if responder is None else load_responder(responder, base_url, engine, notes)
         thinker = load_reasoner(reasoner, base, reasoner_url, engine)
-        return cls(thinker, chat or _own_responder(thinker, engine, notes))
+        shipped_base = base if reasoner == comet.NAME else None
+        return cls(thinker, chat or _own_responder(thinker, shipped_base, engine, notes))
 
     @property
     def description(self) -> str:
@@ -95,7 +95,7 @@ class Agent:
             completion = grown.until(sampling.stop)
             if rationale != shown:
                 yield Thought(shown := rationale)
-            if len(completion.text) > len(said):
+            if completion.text != said and completion.text.startswith(said):
                 yield Words(completion.text[len(said) :])
                 said = completion.text
             if completion.finish:
@@ -142,15 +142,17 @@ def _reply(rationale: Rationale, completion: Completion) -> Reply:
     return Reply(completion.text, rationale, completion.finish or Finish.STOP, *tokens)
 
 
-def _own_responder(reasoner: Reasoner, engine: str, notes: Notes) -> Chat:
+def _own_responder(reasoner: Reasoner, base: str | Path | None, engine: str, notes: Notes) -> Chat:
     """Who replies when the caller names no responder."""
     if isinstance(reasoner, TunedReasoner):
         if reasoner.chat.manifest.replies:
             return reasoner.chat
-        base = replace(reasoner.chat.weights, name=reasoner.chat.manifest.base, adapter=None)
-        return load_local(base, engine, notes)
-    if isinstance(reasoner, CometReasoner):
-        return load_local(replace(Weights.find(shipped.REASONER), name="DOCTOR"), engine, notes)
+        plain = replace(reasoner.chat.weights, name=reasoner.chat.manifest.base, adapter=None)
+        return load_local(plain, engine, notes)
+    if isinstance(reasoner, comet.CometReasoner):
+        return load_local(
+            replace(Weights.find(shipped.REASONER, base), name="DOCTOR"), engine, notes
+        )
     if type(reasoner) is PromptedReasoner:
         return reasoner.chat.with_notes(notes)
     raise DoctorError(f"{reasoner.name} only reasons; name a --responder to write the replies.")

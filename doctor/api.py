@@ -83,7 +83,7 @@ def load_reasoner(
             f"{name} is an adapter that `doctor train` did not make, so its prompt is unknown."
         )
     if weights.manifest and weights.manifest.prompt_format == student.FORMAT:
-        return comet.CometReasoner(Student.load(name, engine=engine))
+        return comet.CometReasoner(Student.load(name, base=base, engine=engine))
     if weights.manifest:
         weights.manifest.expect(text_format.NAME, "a reasoner", weights.name)
         return TunedReasoner(TunedChat(load_model(weights, engine), weights, weights.manifest))

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from doctor.dialogue import Dialogue, History, Message, messages_of
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Generation, Rule, Sampling
@@ -104,7 +105,7 @@ class LocalChat(Chat):
             return self.prompt(turn, self._budget(len(tokens))), tokens
 
         for scores in self.model.score(pair(turn, reply) for turn, reply in replies):
-            yield sum(scores) / len(scores)
+            yield fmean(scores)
 
     def _job(self, turn: Turn, sampling: Sampling) -> Generation:
         length = reply_length(self.model, sampling)

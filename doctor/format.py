@@ -75,10 +75,9 @@ class Format:
         yield from force(self.labels[REPLY])
         return Finish.STOP
 
-    def turn_rule(self, most_reply_tokens: int, reasoning: bool = True) -> Rule:
-        """The rationale, if reasoning is on, and then the reply."""
-        if reasoning:
-            yield from self.rationale_rule()
+    def turn_rule(self, most_reply_tokens: int) -> Rule:
+        """The rationale, and then the reply."""
+        yield from self.rationale_rule()
         return (yield from free_text(self.template, most_reply_tokens))
 
     def training_example(

@@ -1,7 +1,7 @@
 """`doctor.json`: what makes a plain PEFT folder one of our models."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,6 +11,8 @@ from doctor.rationale import HOPS
 
 FILE_NAME = "doctor.json"
 FORMAT_VERSION = 1
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class _Versioned(BaseModel):
@@ -60,15 +62,21 @@ class Manifest(_Versioned):
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        path = folder / FILE_NAME
-        text = path.read_bytes()
-        try:
-            if _Versioned.model_validate_json(text).format_version > FORMAT_VERSION:
-                raise DoctorError(f"{folder} was made by a newer dialogue-cot; upgrade to open it.")
-            return cls.model_validate_json(text)
-        except ValidationError as error:
-            raise DoctorError(f"{path} is damaged: {first_problem(error)}.") from None
+        return read_versioned(folder / FILE_NAME, cls, FORMAT_VERSION)
 
     def write(self, folder: Path) -> None:
         """Whole or not at all, since the file's presence says that the folder is complete."""
         write_lines(folder / FILE_NAME, [self.model_dump_json(indent=2)])
+
+
+def read_versioned(path: Path, model: type[M], newest: int) -> M:
+    """The file that describes a folder, unless its format is later than `newest`."""
+    text = path.read_bytes()
+    try:
+        if _Versioned.model_validate_json(text).format_version > newest:
+            raise DoctorError(
+                f"{path.parent} was made by a newer dialogue-cot; upgrade to open it."
+            )
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        raise DoctorError(f"{path} is damaged: {first_problem(error)}.") from None

@@ -56,8 +56,8 @@ class Task:
         self.bar.update(self._id, completed=done, total=total)
         self._show()
 
-    def advance(self, amount: int = 1) -> None:
-        self.bar.advance(self._id, amount)
+    def advance(self) -> None:
+        self.bar.advance(self._id)
         self._show()
 
     def __str__(self) -> str:

@@ -1,9 +1,8 @@
 """The OpenAI-compatible client."""
 
 import os
-import re
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,29 +11,14 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from doctor import progress
 from doctor.chat import Chat, Turn
+from doctor.dialect import Dialect, without_thinking
 from doctor.errors import DoctorError
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Finish, Sampling
 from doctor.notes import DEFAULT_NOTES, Notes
 
 RETRIES = 5
 REQUESTS_AT_ONCE = 8
-# What to send when a server rejects a setting: another name for it, or nothing.
-SUBSTITUTES = {
-    "max_tokens": "max_completion_tokens",
-    "temperature": "",
-    "top_p": "",
-    "seed": "",
-    "logprobs": "",
-}
-_UNSUPPORTED = re.compile(
-    "unsupported|unknown|not (support|enabled|allowed|permitted)", re.IGNORECASE
-)
-_ABOUT_N = re.compile(
-    r"(?<![\w\\])(n|n_cmpl)\b|completion choice|multiple candidates", re.IGNORECASE
-)
-_LIMIT_OF_N = re.compile(r"(?:<=|at most|must be(?: exactly)?|equal to|only) (\d+)")
 
 
 @dataclass(frozen=True)
@@ -113,7 +97,8 @@ class RemoteChat(Chat):
                     thought |= bool(delta.get("reasoning_content") or delta.get("reasoning"))
                     content += delta.get("content") or delta.get("refusal") or ""
                     reason = choice.finish_reason or reason
-                    if text := without_thinking(content):
+                    text = without_thinking(content)
+                    if not "<think>".startswith(text):  # the tag may come in pieces
                         yield Completion(text)
         except (openai.APIError, httpx2.TransportError) as error:
             raise ServerError(self.server.explain(error)) from None
@@ -148,51 +133,3 @@ class RemoteChat(Chat):
             except openai.BadRequestError as error:
                 if not self._dialect.adapt(error.response.text, settings):
                     raise
-
-
-class Dialect:
-    """The settings that a model takes, as learnt from its refusals."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._rejected: set[str] = set()
-        self._most_choices: int | None = None
-
-    def settings(self, sampling: Sampling, choices: int = 1) -> dict[str, Any]:
-        settings: dict[str, Any] = {
-            SUBSTITUTES[name] if name in self._rejected else name: value
-            for name, value in vars(sampling).items()
-            if value is not None and name != "stop"  # some servers reject it; callers cut the text
-        }
-        settings.pop("", None)
-        choices = min(choices, self._most_choices or choices)
-        return settings | ({"n": choices} if choices > 1 else {})  # some reject even n=1
-
-    def adapt(self, complaint: str, sent: Mapping[str, Any]) -> bool:
-        """Whether the complaint is about a setting that was sent, and now will not be."""
-        if "n" in sent and (about := _ABOUT_N.search(complaint)):
-            limit = _LIMIT_OF_N.search(complaint, about.end())
-            most = int(limit[1]) if limit and 0 < int(limit[1]) < sent["n"] else sent["n"] // 2
-            most = 1 if _UNSUPPORTED.search(complaint) and not limit else most
-            if most < (self._most_choices or sent["n"]):
-                self._most_choices = most
-                progress.say(f"{self._name} rejects n={sent['n']}; asking for {most} at a time.")
-            return True
-        name = next(
-            (name for name in sent if name in SUBSTITUTES and name in complaint.lower()), None
-        )
-        if not (name and _UNSUPPORTED.search(complaint)):
-            return False
-        if name not in self._rejected:
-            self._rejected.add(name)
-            instead = f"sending {SUBSTITUTES[name]}" if SUBSTITUTES[name] else "leaving it out"
-            progress.say(f"{self._name} rejects {name}; {instead}.")
-        return True
-
-
-def without_thinking(content: str) -> str:
-    """The answer after any `<think>` block. Nothing, while the block or its tag is unfinished."""
-    text = content.lstrip()
-    if text.startswith("<think>") or "<think>".startswith(text):
-        text = text.partition("</think>")[2]
-    return text.strip()

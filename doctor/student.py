@@ -25,9 +25,15 @@ class Student:
         self.model, self.name, self.identity = model, name, f"{identity} {model.description}"
 
     @classmethod
-    def load(cls, name: str | Path | None = None, *, engine: str = EngineChoice.AUTO) -> "Student":
+    def load(
+        cls,
+        name: str | Path | None = None,
+        *,
+        base: str | Path | None = None,
+        engine: str = EngineChoice.AUTO,
+    ) -> "Student":
         """The shipped student, or a folder or hub name from `donut atomic train`."""
-        weights = Weights.find(name or shipped.STUDENT)
+        weights = Weights.find(name or shipped.STUDENT, base)
         if weights.manifest is None:
             raise DoctorError(f"{name} is not a student; `donut atomic train` makes one.")
         weights.manifest.expect(FORMAT, "a student from `donut atomic train`", weights.name)

@@ -60,3 +60,8 @@ class Names:
     def take_out(self, text: str) -> str:
         placeholders = {name: placeholder for placeholder, name in self._names.items()}
         return re.sub(r"\w+", lambda m: placeholders.get(m[0], m[0]), text)
+
+
+def with_plain_persons(text: str) -> str:
+    """Models and ATOMIC-2020 also write `person x` and `Person Y`."""
+    return re.sub(r"(?i)\bperson ?([xyz])\b", lambda found: f"Person{found[1].upper()}", text)

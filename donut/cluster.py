@@ -7,6 +7,7 @@ is shared between hosts.
 import logging
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -61,6 +62,8 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.enable_progress_bars = context.print_on_execution_start = False
+        context.execution_no_progress_timeout_s = -1  # a first task also downloads the model
+        warnings.filterwarnings("ignore", ".*ray_remote_args")
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         yield Cluster()
     finally:

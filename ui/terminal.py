@@ -15,6 +15,7 @@ from agent import Agent, Sampling
 from agent.transcript import Exchange, answer, retries, to_examples
 from doctor import progress
 from doctor.errors import DoctorError
+from doctor.files import read_lines
 from doctor.models.decoding import DEFAULT_SAMPLING
 from ui.display import reply_text, thought_text
 
@@ -46,7 +47,7 @@ class TerminalChat:
 
     def _lines(self) -> Iterator[str]:
         if not sys.stdin.isatty():
-            yield from sys.stdin
+            yield from read_lines("-")
             return
         with suppress(ImportError):
             import readline  # noqa: F401  (gives `input` line editing, where the platform has it)

@@ -59,7 +59,7 @@ def content_hash(files: list[Path]) -> str:
 
 
 def _file_hash(file: Path) -> str:
-    blob = file.resolve()
+    blob = file.parent / file.readlink() if file.is_symlink() else file
     if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
         return blob.name  # the download cache names large files by their SHA-256
     status = blob.stat()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 
+from doctor.examples import letters
 from doctor.models.decoding import Allowed, Finish, Rule
 from doctor.models.template import Template
 
@@ -84,4 +85,4 @@ class FreshLines:
         self._lines.add(self._gist(written))
 
     def _gist(self, tokens: list[int]) -> str:
-        return "".join(filter(str.isalnum, self._template.decode(tokens).casefold()))
+        return letters(self._template.decode(tokens))

@@ -108,7 +108,7 @@ def _arguments(
 ) -> TrainingArguments:
     device = pick_device()
     dtype = pick_dtype(device)
-    return TrainingArguments(
+    arguments = TrainingArguments(
         output_dir=str(place.checkpoints),
         per_device_train_batch_size=together,
         per_device_eval_batch_size=1,
@@ -133,6 +133,9 @@ def _arguments(
         disable_tqdm=True,
         report_to="none",
     )
+    # A lone process would otherwise spread over every GPU, and multiply the batch by their number.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
 
 
 def _save(model: Any, place: Workplace) -> None:

@@ -56,7 +56,12 @@ def train(
     earlier = start.manifest if start else None
     if start and not earlier:
         raise DoctorError("Training can go on only from an adapter that `doctor train` wrote.")
-    if earlier:
+    if start and earlier:
+        earlier.expect(text_format.NAME, "a reasoner", start.name)
+        if earlier.replies and not (settings.reply or settings.reply_source or replayed):
+            raise DoctorError(
+                f"{start.name} also writes replies, and would unlearn that; add --reply."
+            )
         shape = {key: earlier.settings[key] for key in ("rank", "layers")}
         settings = replace(settings, base=earlier.base, **shape)
     if validation is None:
@@ -65,9 +70,8 @@ def train(
     rows = mix.training_rows(examples, fmt, settings)
     if earlier:
         share = settings.direct_share * earlier.replies_without_reasoning
-        rows += mix.training_rows(
-            replayed, fmt, replace(settings, reply=earlier.replies, direct_share=share)
-        )
+        as_before = replace(settings, reply=earlier.replies, reply_source=(), direct_share=share)
+        rows += mix.training_rows(replayed, fmt, as_before)
     validation_rows = [mix.encode(example, fmt, settings) for example in validation]
     plan = plan_run(
         settings,

@@ -1,11 +1,12 @@
 """A triple run, opened for the viewer."""
 
+from collections import Counter
 from pathlib import Path
 
 from doctor.triples import LEAD_INS
 from donut.atomic import Cut
 from donut.atomic.graph import Query, queries_of
-from donut.filters.selection import KEPT
+from donut.filters.selection import KEPT, funnel
 from donut.run.browsing import Cuts, Dial, Entry, Funnel, Group, View
 from donut.run.folder import TripleRecord
 
@@ -24,10 +25,10 @@ class TripleView(View):
         )
 
     def funnel(self, cuts: Cuts) -> Funnel:
-        removed = {why: count for why, count in self._record.counts.items() if why != KEPT}
-        removed["critic"] = sum(score < cuts["min_valid"] for score in self._scores)
-        left = sum(self._record.counts.values())
-        return [(why, count, left := left - count) for why, count in removed.items()]
+        counts = Counter(self._record.counts)
+        counts["critic"] = sum(score < cuts["min_valid"] for score in self._scores)
+        counts[KEPT] -= counts["critic"]
+        return funnel(counts, (why for why in counts if why != KEPT))
 
     def _group(self, line: bytes, cuts: Cuts) -> Group:
         query = Query.model_validate_json(line)

@@ -69,11 +69,20 @@ def card(record: TripleRecord, rows: Callable[[], Iterable[Row]]) -> str:
         f"{name}: `p_valid_model` from {cut:.3f}": above(cut) for name, cut in record.cuts.items()
     }
     ratings: Counter[int] = Counter()
+    extra = False
     for row in rows():
+        extra |= bool(row.model_extra)
         ratings.update(n for n, by in enumerate((row.valid, row.valid_by_model)) if by is not None)
     files = [{"config_name": "default", "data_files": "triples.jsonl"}]
+    # datasets would take the columns from the first rows, which may all be unrated.
+    columns = [
+        {"name": name, "dtype": "string" if field.annotation is str else "float64"}
+        for name, field in Row.model_fields.items()
+    ]
+    info = None if extra else {"features": columns}
+    tags = ["commonsense", "dialogue-cot"]
     return TEXT.format(
-        metadata=DatasetCardData(tags=["commonsense", "dialogue-cot"], configs=files).to_yaml(),
+        metadata=DatasetCardData(tags=tags, configs=files, dataset_info=info).to_yaml(),
         events=record.events,
         origin="A language model wrote them." if record.teacher else "Their sources' terms apply.",
         unfinished="\n**The build is unfinished.**\n" if record.unfinished else "",

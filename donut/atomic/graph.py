@@ -7,16 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from doctor.cache import Cache
-from doctor.errors import DoctorError
 from doctor.files import write_lines
 from donut.atomic import labels
 from donut.atomic.card import card
 from donut.atomic.rows import Row
 from donut.filters.selection import KEPT
-from donut.run.folder import CANDIDATES, BusyError, TripleRecord, locked
+from donut.run.folder import BusyError, TripleRecord, candidates_of, locked
 
 if TYPE_CHECKING:
     from donut.atomic.critic import TripleCritic
@@ -46,14 +45,7 @@ class Query(BaseModel):
 
 
 def queries_of(run: Path) -> Iterator[Query]:
-    with (run / CANDIDATES).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield Query.model_validate_json(line)
-            except ValidationError:
-                raise DoctorError(
-                    f"{file.name}, line {number} is damaged; repeat the build to write it again."
-                ) from None
+    return candidates_of(run, Query.model_validate_json)
 
 
 def rows_of(run: Path) -> Iterator[Row]:

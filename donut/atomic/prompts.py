@@ -10,7 +10,7 @@ from doctor.errors import DoctorError
 from doctor.files import read_lines
 from doctor.models.decoding import Sampling
 from doctor.models.rules import one_line
-from doctor.triples import LEAD_INS, MAX_CHARACTERS, Names, stem
+from doctor.triples import LEAD_INS, MAX_CHARACTERS, Names, stem, with_plain_persons
 from donut.atomic import GraphSettings
 from donut.atomic.rows import SHORTEST_TAIL
 from donut.filters.form import final_text
@@ -149,7 +149,7 @@ def _line(answer: Answer) -> tuple[str, str | None]:
 
 def _tidied(line: str) -> str:
     line = re.sub(r"^\s*(\d+[.)]\s|[-*\u2022]\s|\.\.\.)", "", line)
-    return re.sub(r"\b[Pp]erson ?([XYZ])\b", r"Person\1", " ".join(line.split())).rstrip(". ")
+    return with_plain_persons(" ".join(line.split())).rstrip(". ")
 
 
 def _is_event(text: str) -> bool:

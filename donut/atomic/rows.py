@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from doctor.errors import DoctorError, first_problem
 from doctor.files import MAX_LINE_CHARACTERS, json_records, name_of, peek
-from doctor.triples import LEAD_INS, MAX_CHARACTERS, Triple
+from doctor.triples import LEAD_INS, MAX_CHARACTERS, Triple, with_plain_persons
 from donut.sources.overlap import fingerprint
 
 # ATOMIC-2020's other relations. Their rows are skipped, and any further relation is an error.
@@ -68,6 +68,7 @@ def read_rows(paths: Iterable[str], skipped: Counter[str]) -> Iterator[Row]:
         if row.relation.casefold() not in _RELATIONS:
             known = ", ".join(LEAD_INS)
             raise DoctorError(f"{place} has the unknown relation {row.relation!r}; use {known}.")
+        row.head, row.tail = with_plain_persons(row.head), with_plain_persons(row.tail)
         row.relation = _RELATIONS[row.relation.casefold()]
         row.split = {"validation": "val", "dev": "val"}.get(
             row.split, row.split or split_of(row.head)

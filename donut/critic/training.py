@@ -38,7 +38,7 @@ like those that it was trained on.""",
 def split(
     examples: Sequence[Example], validation: Sequence[Example] | None, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """The examples to train and to validate on, with no dialogue in both and no empty rationale."""
+    """The examples to train and to validate on, with no history in both and no empty rationale."""
     examples = [example for example in examples if example.given_rationale]
     if validation is None:
         examples, validation = hold_out(examples, seed, MOST_HELD_OUT)

@@ -1,7 +1,7 @@
 """Decides from the stored scores alone which candidates of a turn are kept."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from donut.filters import Thresholds
@@ -41,10 +41,10 @@ def select(candidates: Sequence[Candidate], thresholds: Thresholds) -> list[Filt
     return verdicts
 
 
-def funnel(counts: Counter[str]) -> list[tuple[str, int, int]]:
+def funnel(counts: Counter[str], names: Iterable[str] = Filter) -> list[tuple[str, int, int]]:
     """Each filter, how many candidates it removed, and how many were left after it."""
     left = counts.total()
-    return [(str(name), counts[name], left := left - counts[name]) for name in Filter]
+    return [(str(name), counts[name], left := left - counts[name]) for name in names]
 
 
 def _alone(candidate: Candidate, thresholds: Thresholds, none_stands: bool) -> Filter | None:

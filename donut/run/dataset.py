@@ -64,14 +64,7 @@ class Draft:
 
 
 def turns_of(run: Path) -> Iterator[Turn]:
-    with (run / folder.CANDIDATES).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield Turn.from_line(line)
-            except (ValueError, KeyError, TypeError):
-                raise DoctorError(
-                    f"{file.name}, line {number} is damaged; repeat the build to write it again."
-                ) from None
+    return folder.candidates_of(run, Turn.from_line)
 
 
 def kept_examples(run: Path) -> Iterator[dict[str, Any]]:
@@ -102,6 +95,8 @@ def export_run(
 ) -> Iterable[str]:
     """Write the kept examples to `out` or, with none, give their lines."""
     record = RationaleRecord.read(run)
+    if form == "parquet" and split:
+        raise DoctorError("Parquet has a file for each split; leave out --split.")
     examples = (e for e in kept_examples(run) if split in (None, export.split_off(e, hold_out)))
     if out and (out.is_file() or any(out.glob("*"))):
         raise DoctorError(f"{out} exists; choose another --out.")

@@ -1,17 +1,18 @@
 """A run's folder: its lock, its cache, and the record of what made it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from doctor import progress
 from doctor.cache import Cache
-from doctor.errors import DoctorError, first_problem
+from doctor.errors import DoctorError
 from doctor.files import write_lines
+from doctor.manifest import read_versioned
 from donut.filters import Thresholds
 from donut.filters.selection import KEPT, Filter
 from donut.teacher.budget import Usage
@@ -19,6 +20,8 @@ from donut.teacher.budget import Usage
 FORMAT_VERSION = 1
 RECORD, CACHE, LOCK = "run.json", "cache.sqlite", ".lock"
 CANDIDATES, DATASET = "candidates.jsonl", "donut.jsonl"
+
+T = TypeVar("T")
 
 
 class BusyError(DoctorError):
@@ -41,15 +44,10 @@ class Record(BaseModel):
         if not (path := folder / RECORD).is_file():
             cause = "its build has not ended yet" if (folder / CACHE).exists() else f"no {RECORD}"
             raise DoctorError(f"{folder} is not a finished run: {cause}.")
-        try:
-            common = Record.model_validate_json(path.read_bytes())
-            if common.format_version > FORMAT_VERSION:
-                raise DoctorError(f"{folder} was made by a newer dialogue-cot; upgrade to open it.")
-            if cls is not Record and common.kind != cls.model_fields["kind"].default:
-                raise DoctorError(f"{folder} holds a run of {common.kind}; choose another folder.")
-            return cls.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            raise DoctorError(f"{path} is damaged: {first_problem(error)}.") from None
+        kind = read_versioned(path, Record, FORMAT_VERSION).kind
+        if cls is not Record and kind != cls.model_fields["kind"].default:
+            raise DoctorError(f"{folder} holds a run of {kind}; choose another folder.")
+        return read_versioned(path, cls, FORMAT_VERSION)
 
     def write(self, folder: Path) -> None:
         write_lines(folder / RECORD, [self.model_dump_json(indent=2)])
@@ -142,3 +140,14 @@ def public_name(name: str) -> str:
     if colon and Path(copy).expanduser().exists():
         return corpus
     return Path(name).resolve().name if Path(name).exists() else name
+
+
+def candidates_of(run: Path, parse: Callable[[bytes], T]) -> Iterator[T]:
+    with (run / CANDIDATES).open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield parse(line)
+            except (ValueError, KeyError, TypeError):
+                raise DoctorError(
+                    f"{file.name}, line {number} is damaged; repeat the build to write it again."
+                ) from None

@@ -45,7 +45,7 @@ class Turns:
             yield json.loads(example)
 
     def rationales(self, example: dict[str, Any]) -> list[Any]:
-        mark = fingerprint(*example["context"], example["reply"])
+        mark = fingerprint(*example["context"], example["reply"].strip())
         query = "SELECT rationale FROM given WHERE mark = ? ORDER BY rowid"
         return [json.loads(row[0]) for row in self._database.execute(query, (mark,))]
 

@@ -16,6 +16,7 @@ import httpx2
 import openai
 
 from doctor import progress
+from doctor.dialect import REFUSALS
 from doctor.errors import DoctorError
 from donut.teacher.base import NO_ANSWER, Answer, Order, Requests, Teacher
 from donut.teacher.budget import Usage
@@ -166,7 +167,7 @@ class Batches:
                 continue
             status = response.get("status_code") or 0
             complaint = self._note_failure(row.get("error") or response.get("body"))
-            if status == 400 and self._wire.dialect.adapt(complaint, note["settings"]):
+            if status in REFUSALS and self._wire.dialect.adapt(complaint, note["settings"]):
                 adapted = True
             elif is_fatal(status, complaint):
                 self._teacher.stop(self._failure)

@@ -11,6 +11,7 @@ import openai
 
 from doctor import progress
 from doctor.cache import Cache
+from doctor.dialect import REFUSALS
 from doctor.remote import Server
 from donut.teacher import TeacherSettings
 from donut.teacher.base import NO_ANSWER, Check, Order, Requests, Teacher
@@ -119,7 +120,7 @@ class RemoteTeacher(Teacher):
     ) -> str | None:
         status, explanation = error.status_code, self._server.explain(error)
         complaint = error.response.text
-        if status in (400, 403, 422, 500) and self._wire.dialect.adapt(complaint, body):
+        if status in REFUSALS and self._wire.dialect.adapt(complaint, body):
             pass
         elif is_fatal(status, complaint):
             self.stop(explanation)

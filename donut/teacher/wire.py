@@ -3,13 +3,15 @@
 from statistics import fmean
 from typing import Any
 
-from doctor.remote import Dialect, Server
+from doctor.dialect import Dialect
+from doctor.remote import Server
 from donut.teacher.base import Answer, Order
 from donut.teacher.budget import Budget, Usage
 
 TOKENS_A_MESSAGE = 16
 # Local servers get stand-ins such as `test`, which must not be struck out of an answer.
 SHORTEST_REAL_KEY = 16
+_RATE_LIMITS = ("rate_limit_exceeded", "RESOURCE_EXHAUSTED")
 _OUT_OF_CREDIT = ("insufficient_quota", "exceeded your current quota", "billing", "credit balance")
 
 
@@ -46,7 +48,9 @@ class Wire:
             used = body["usage"]
             details = used.get("prompt_tokens_details") or {}
             cache = (details.get(kind) or 0 for kind in ("cached_tokens", "cache_write_tokens"))
-            usage = Usage(1, used["prompt_tokens"], used["completion_tokens"], *cache)
+            # Some servers bill thinking as output, yet count it only in the total.
+            rest = (used.get("total_tokens") or 0) - used["prompt_tokens"]
+            usage = Usage(1, used["prompt_tokens"], max(used["completion_tokens"], rest), *cache)
             return answers, self._budget.priced(usage)
         except (AttributeError, KeyError, TypeError):
             return answers, None
@@ -70,8 +74,8 @@ class Wire:
 
 
 def is_fatal(status: int, complaint: str) -> bool:
-    """A bad key, an unknown model or an empty account, which no retry mends."""
-    if status == 429 and "rate_limit_exceeded" in complaint:
-        return False  # its advice mentions billing too
+    """A bad key, an unknown model, an empty account or too small a one, which no retry mends."""
+    if status == 429 and any(code in complaint for code in _RATE_LIMITS):
+        return "Request too large" in complaint  # their advice mentions billing too
     out_of_credit = any(phrase in complaint.lower() for phrase in _OUT_OF_CREDIT)
     return status in (401, 402, 403, 404) or (status in (400, 429) and out_of_credit)

@@ -55,6 +55,30 @@ def test_an_unusable_answer_is_a_named_error(chat, upstream, chunks, cause):
         chat.reply(HI)
 
 
+@pytest.mark.parametrize(
+    "complaint",
+    ["`temperature` is deprecated for this model", "`temperature` and `top_p` cannot both be set"],
+)
+def test_other_wordings_of_a_refusal_are_understood(chat, upstream, complaint):
+    upstream.queue.append(error(400, complaint))
+    chat.reply(HI, Sampling(temperature=0.7, top_p=0.9))
+    assert ("temperature" in upstream.bodies[1], upstream.bodies[1]["top_p"]) == (False, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("content", "reply"),
+    [
+        ("<think>Hm.</think> Yes.", "Yes."),
+        ("Hm.\n</think>\n\nYes.", "Yes."),
+        ("Write\n<think>\nand\n</think>", "Write\n<think>\nand\n</think>"),
+        ("Close it with </think>.", "Close it with </think>."),
+    ],
+)
+def test_thinking_is_left_out_even_if_the_template_opened_it(chat, upstream, content, reply):
+    upstream.queue.append(events([*(chunk(content=letter) for letter in content), chunk("stop")]))
+    assert chat.reply(HI).text == reply
+
+
 def test_a_reply_that_was_cut_off_says_so(chat, upstream):
     upstream.queue.append(events([chunk(content="Half a"), chunk("length")]))
     assert chat.reply(HI) == Completion("Half a", Finish.LENGTH)

@@ -106,7 +106,7 @@ def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatc
 
 
 def test_training_goes_on_from_an_adapter_with_its_base_and_its_terms(adapter, base, tmp_path):
-    still = TrainSettings(learning_rate=0, rank=4)
+    still = TrainSettings(learning_rate=0, rank=4, reply_source=("dream",))
     manifest = train(CORPUS, tmp_path / "next", still, start=Weights.find(adapter))
     torch.testing.assert_close(weights(tmp_path / "next"), weights(adapter))
     earlier = Manifest.read(adapter)
@@ -114,6 +114,8 @@ def test_training_goes_on_from_an_adapter_with_its_base_and_its_terms(adapter, b
     assert (manifest.base, manifest.settings["rank"]) == (earlier.base, earlier.settings["rank"])
     with pytest.raises(DoctorError, match="only from an adapter"):
         train(CHATS, tmp_path / "none", still, start=Weights.find(base))
+    with pytest.raises(DoctorError, match="would unlearn that; add --reply"):
+        train(CHATS, tmp_path / "none", TrainSettings(), start=Weights.find(adapter))
 
 
 def test_other_work_in_the_folder_is_never_overwritten(settings, tmp_path):

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
+from datasets import load_dataset
 from playwright.sync_api import expect
 
 from doctor import Doctor, DoctorError, Student
@@ -68,6 +69,8 @@ def test_a_build_cleans_up_swaps_names_back_splits_by_event_and_resumes(build, t
     asked = teacher.bodies[-1]["messages"][-1]["content"]
     assert (asked.split()[0] in NAMES, "Person" in asked) == (True, False)
     assert "a duplicate" in (tmp_path / "run/README.md").read_text()
+    loaded = load_dataset(str(tmp_path / "run"), cache_dir=tmp_path / "cache")["train"]
+    assert (len(loaded), loaded[0]["valid"]) == (len(rows), None)  # a column before any rating
     requests = teacher.requests
     assert (build("--events", 24), teacher.requests) == (rows, requests)
 
@@ -116,6 +119,7 @@ def test_names_never_clash_with_the_text():
     [
         "PersonX eats ___\txWant\tto rest\n" * 2 + "PersonX eats ___\txAttr\tnone\na\toWant\tbbb\n",
         "\ufeffHead\tRelation\tTail\r\n\r\nPersonX eats ___ \tXWANT\tto rest\t\r\n",
+        "person x eats ___\txWant\tto rest\n",
         "PersonX eats ___ @@ xWant\tto rest| none\n",
         '{"head": "PersonX eats ___", "relation": "xWant", "tail": "to rest", "valid": null}',
     ],

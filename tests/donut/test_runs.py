@@ -106,6 +106,16 @@ def test_a_sources_own_rationales_stand_in_for_a_teacher(
     assert not (tmp_path / "other").exists()
 
 
+def test_a_reply_without_letters_keeps_its_own_rationale(donut, write_examples, tmp_path):
+    source = write_examples({"context": ["See you!"], "reply": ":) ", "rationale": []})
+    donut(
+        "build",
+        source,
+        *["--teacher", "none", "--critic", "none", "--scorer", "none", "--out", "run"],
+    )
+    assert len(lines(tmp_path / "run/donut.jsonl")) == 1
+
+
 def test_a_local_teacher_is_held_to_the_form_and_doctor_trains_on_the_result(
     donut, doctor_command, scorers, base, candidates, tmp_path, monkeypatch
 ):

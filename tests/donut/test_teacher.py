@@ -9,8 +9,13 @@ from itertools import count
 
 import pytest
 
+from doctor.cache import Cache
+from doctor.remote import Server
 from donut.run.folder import RationaleRecord, locked
+from donut.teacher import TeacherSettings
+from donut.teacher.budget import Budget
 from donut.teacher.pace import Pace
+from donut.teacher.wire import Wire
 from tests.support import cli
 from tests.support.servers import free_port, wait_for
 from tests.support.teacher import error, rationale, write_dialogues
@@ -127,11 +132,23 @@ def test_faults_change_nothing(build, teacher):
     assert teacher.requests > 2 * 40
 
 
-def test_a_storm_of_429s_uses_up_no_tries(build, teacher, candidates):
+def test_a_request_too_large_for_the_account_stops_the_run_at_once(build, teacher):
+    teacher.before = lambda body: error(429, "Request too large", "rate_limit_exceeded")
+    with pytest.raises(SystemExit, match="Request too large"):
+        build(turns=1)
+    assert teacher.requests == 1
+
+
+def test_thinking_that_only_the_total_counts_is_billed():
+    budget = Budget(Cache(None), TeacherSettings(input_price=0, output_price=1e6))
+    body = {"usage": {"prompt_tokens": 12, "completion_tokens": 2, "total_tokens": 331}}
+    assert Wire("m", Server("http://localhost/v1"), budget).read(body, range(1))[1].cost == 319
+
+
+@pytest.mark.parametrize("code", ["rate_limit_exceeded", "RESOURCE_EXHAUSTED"])
+def test_a_storm_of_429s_uses_up_no_tries(build, teacher, candidates, code):
     left = count(20, -1)
-    teacher.before = lambda body: (
-        next(left) > 0 and error(429, "See billing", "rate_limit_exceeded")
-    )
+    teacher.before = lambda body: next(left) > 0 and error(429, "See billing", code)
     build(turns=1)
     assert not any(candidate["problem"] for candidate in candidates())
 

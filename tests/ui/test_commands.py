@@ -1,4 +1,3 @@
-import io
 import json
 import socket
 import subprocess
@@ -125,8 +124,10 @@ def test_the_terminal_chat_has_the_pages_controls(monkeypatch, capsys, tmp_path)
         "", "/system Be kind.", "Satay?", "/retry", "/edit Curry?", "/reasoning compare", "Rice?",
         f"/save {file}", f"/save {file}", "/quit", "never read",
     ]  # fmt: skip
-    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(typed)))
-    TerminalChat(Agent(FakeReasoner(), responder), "", None).run()
+    (tmp_path / "typed").write_text("\n".join(typed), encoding="utf-8-sig")
+    with (tmp_path / "typed").open() as piped:
+        monkeypatch.setattr(sys, "stdin", piped)
+        TerminalChat(Agent(FakeReasoner(), responder), "", None).run()
     out, err = capsys.readouterr()
     assert all(text in out for text in ("Trait: What is", "[bold]answer 1", "Without reasoning"))
     assert "The message is empty" in err

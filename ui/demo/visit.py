@@ -12,7 +12,6 @@ from typing import Any
 
 from agent import Agent, Sampling
 from agent.transcript import Exchange, answer
-from doctor.models.decoding import Finish
 from ui.display import reply_text, thought_text
 
 NOT_COMPARED = "(not compared)"
@@ -29,7 +28,7 @@ class Visit:
     def start(self, turns: Sequence[str] = ()) -> None:
         """Begin anew, from whole exchanges of an example if given."""
         pairs = zip(turns[::2], turns[1::2], strict=False)
-        self.exchanges = [Exchange(message, reply, finish=Finish.STOP) for message, reply in pairs]
+        self.exchanges = [Exchange(message, reply) for message, reply in pairs]
         self.plain = {}
         self.action += 1
 
