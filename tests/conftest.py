@@ -16,6 +16,11 @@ settings.load_profile("seeded")
 absl_logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that a second process does the rest meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_real_models.py")
+
+
 @pytest.fixture(autouse=True)
 def isolated(request, monkeypatch, tmp_path_factory):
     """No keys from outside. Only pretrained models are worth keeping in the user's own cache."""

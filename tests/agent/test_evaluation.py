@@ -1,6 +1,7 @@
 import json
 import re
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -54,9 +55,11 @@ def run(tmp_path, sources, responder=None, examples=EXAMPLES, **options):
 
 
 def test_each_source_hands_on_its_own_knowledge_under_one_prompt(tmp_path):
-    arms = run(tmp_path, knowledge.SOURCES, responder := Responder())
+    student = Mock(identity="", infer_batch=lambda queries, sampling: ("calm" for _ in queries))
+    arms = run(tmp_path, knowledge.SOURCES, responder := Responder(), student=lambda: student)
     given = {source: str(arm.rationales[0]) for source, arm in arms.items()}
     assert given.pop("unrelated") != given["doctor"]
+    assert given.pop("comet").startswith("Feeling: How does Person A feel? Person A feels calm.")
     assert given == {
         "none": "None",
         "doctor": "Want: Which subject? It is subject-topic0.",
@@ -117,7 +120,7 @@ def test_a_probes_cue_is_its_oracle(tmp_path, cue, answer):
 @pytest.mark.parametrize(
     ("source", "example", "cause"),
     [
-        ("comet", EXAMPLES[0], "Unknown knowledge source comet"),
+        ("oracel", EXAMPLES[0], "Unknown knowledge source oracel"),
         ("doctor", Example(context=("Hi",)), "no `reply`"),
         ("oracle", Example(context=("Hi",), reply="Hello"), "no `rationale`"),
         ("unrelated", EXAMPLES[0], "two different dialogues"),

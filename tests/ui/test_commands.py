@@ -89,7 +89,7 @@ def test_eval_prints_json_or_a_table_and_writes_a_report(
 @pytest.mark.parametrize(
     ("arguments", "sentence"),
     [
-        (["reason", "bad.jsonl"], "bad.jsonl, line 2 is not an example"),
+        (["reason", "bad.jsonl"], "bad.jsonl, line 2 is not valid JSON"),
         (["reason", "missing.jsonl"], "Cannot read missing.jsonl"),
         (["reason", CHATS, "--reasoner", "./no/such"], "no model folder at ./no/such"),
         (["reason", CHATS, "--reasoner", "."], "has no config.json"),
@@ -108,12 +108,12 @@ def test_a_mistake_gets_one_sentence(tmp_path, arguments, sentence):
     assert sentence in result.stderr
 
 
-@pytest.mark.parametrize("command", ["chat", "serve"])
-def test_a_port_in_use_is_reported_before_any_model_loads(doctor_command, command):
+@pytest.mark.parametrize("name", ["chat", "serve"])
+def test_a_port_in_use_is_reported_before_any_model_loads(doctor_command, name):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(SystemExit, match=f"Port {port} is in use"):
-            doctor_command(command, "--port", port, "--reasoner", "./no/such")
+            doctor_command(name, "--port", port, "--reasoner", "./no/such")
 
 
 def test_the_terminal_chat_has_the_pages_controls(monkeypatch, capsys, tmp_path):

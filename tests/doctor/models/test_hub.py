@@ -86,7 +86,8 @@ def test_an_unknown_model_is_named(fake_hub):
         hub.fetch("./runs/typo")
 
 
-def test_no_network_and_no_cached_model(point_at):
+def test_no_network_and_no_cached_model(point_at, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # the hub's client tries again
     point_at(f"http://127.0.0.1:{free_port()}")
     with pytest.raises(DoctorError, match="not downloaded yet and the hub cannot be reached"):
         hub.fetch("us/model")
