@@ -52,6 +52,7 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     if find_spec("ray") is None:
         raise DoctorError("--ray needs Ray; install dialogue-cot with its extra, `.[ray]`.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "1")  # tries, of half a minute each
     import ray
 
     try:

@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,22 +13,25 @@ from tests.support.servers import wait_for
 # In a process of its own, since Ray leaves threads and signal handlers behind.
 TWO_NODES = """
 import sys
+from ray._private.node import Node
 from ray.cluster_utils import Cluster
+# Even with its reports off, this server asks the clouds' metadata services where it is.
+Node.start_api_server = lambda *args, **options: None
 options = {"num_cpus": 1, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
 cluster = Cluster(initialize_head=True, head_node_args=options | {"include_dashboard": False})
-second = cluster.add_node(**options)
+cluster.add_node(**options)
 print("address", cluster.address, flush=True)
-for line in sys.stdin:
-    cluster.remove_node(second, allow_graceful=False)
+sys.stdin.read()
 cluster.shutdown()
 """
 
 
 @pytest.fixture
-def cluster():
-    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only, on any system
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", TWO_NODES], **pipes) as process:
         process.address = next(x for x in process.stdout if x.startswith("address")).split()[1]
         yield process
 
@@ -54,12 +56,15 @@ def test_two_nodes_and_a_killed_worker_give_what_one_process_does(cluster, tmp_p
         said = build.communicate(timeout=600)[1]
     assert (build.returncode, "worker was lost" in said) == (0, True), said
 
-    def turns(name):
+    def candidates(name):
         lines = (tmp_path / name / "candidates.jsonl").read_bytes().splitlines()
         return [c for line in lines for c in json.loads(line)["candidates"]]
 
-    assert len(turns("alone")) == 72
-    assert turns("spread") == turns("alone")
+    assert len(candidates("alone")) == 72
+    for found, expected in zip(candidates("spread"), candidates("alone"), strict=True):
+        for score in {"critic", "helpfulness"} & expected.keys():  # sums may go in another order
+            expected[score] = pytest.approx(expected[score], abs=1e-3)
+        assert found == expected
 
 
 def test_a_missing_extra_is_named(donut, monkeypatch):
