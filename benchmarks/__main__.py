@@ -10,7 +10,7 @@ import torch
 import typer
 
 from agent import Agent
-from benchmarks import building, commands, scale, turns
+from benchmarks import building, commands, scale, training, turns
 from benchmarks.measure import long_dialogues, seconds, show
 from benchmarks.rivals import PlainTransformers
 from doctor.examples import Example, read_examples
@@ -28,6 +28,7 @@ class Part(StrEnum):
     CONVERSION = "conversion"
     BUILD = "build"
     SCALE = "scale"
+    TRAIN = "train"
 
 
 def main(
@@ -58,7 +59,9 @@ def main(
         building.scoring(building.generation(examples[:dialogues]))
     if Part.SCALE in chosen:
         scale.builds()
-    if not chosen - {Part.CONVERSION, Part.BUILD, Part.SCALE}:
+    if Part.TRAIN in chosen:
+        training.short_runs(2 * dialogues)
+    if not chosen - {Part.CONVERSION, Part.BUILD, Part.SCALE, Part.TRAIN}:
         return
 
     agent = Agent.load(engine="openvino")

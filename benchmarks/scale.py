@@ -21,15 +21,16 @@ from tests.support.teacher import LoopbackTeacher, write_dialogues
 from ui.commands.donut import main
 
 FAULTS, KILLS, CANDIDATES = 0.2, 10, 10
+SMALL, LARGE = 10_000, 100_000
 
 
-def builds(small: int = 10_000, large: int = 100_000) -> None:
+def builds() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with LoopbackTeacher(0, keep_bodies=False) as teacher:
-            subprocess.run(_command(teacher, folder, "clean", small), check=True)
-        _killed(folder, small)
-        for size in (small, large):
+            subprocess.run(_command(teacher, folder, "clean", SMALL), check=True)
+        _killed(folder, SMALL)
+        for size in (SMALL, LARGE):
             with LoopbackTeacher(FAULTS, keep_bodies=False) as teacher:
                 start = time.perf_counter()
                 process, peak = psutil.Popen(_command(teacher, folder, str(size), size)), 0

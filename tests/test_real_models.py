@@ -36,6 +36,11 @@ def agent():
     return Agent.load()
 
 
+@pytest.fixture(scope="module")
+def batch(agent):
+    return list(agent.reply_batch([*(probe.dialogue for probe in PROBES), ["ok bye for now!"]]))
+
+
 @pytest.fixture
 def loaded_once(agent, monkeypatch):
     monkeypatch.setattr(Doctor, "load", lambda: Doctor(agent.reasoner))
@@ -57,8 +62,8 @@ def test_a_conversation_in_the_demo():
     assert visitor.outside == []
 
 
-def test_the_shipped_model_reasons_where_there_is_something_to_notice(agent):
-    *replies, farewell = agent.reply_batch([*(p.dialogue for p in PROBES), ["ok bye for now!"]])
+def test_the_shipped_model_reasons_where_there_is_something_to_notice(batch):
+    *replies, farewell = batch
     assert all(len(r.rationale) == 3 and r.finish == Finish.STOP for r in replies)
     assert not any("Person" in reply.text for reply in replies)
     assert not farewell.rationale
@@ -119,14 +124,13 @@ def test_pretrained_plain_and_encoder_decoder_models_respond(agent, name):
     assert sense > nonsense
 
 
-def test_on_the_engine_company_cache_and_guesses_never_change_a_reply(agent):
+def test_on_the_engine_company_cache_and_guesses_never_change_a_reply(agent, batch):
     engine = agent.reasoner.model
     if not engine.guessing:
         pytest.skip("a GPU is in use, not the engine")
-    together = list(agent.reply_batch(probe.dialogue for probe in PROBES))
     engine.forget()
     with patch.object(engine, "guessing", False):
-        assert [agent.reply(probe.dialogue) for probe in PROBES[:3]] == together[:3]
+        assert [agent.reply(probe.dialogue) for probe in PROBES[:3]] == batch[:3]
 
 
 def test_the_shipped_student_as_the_docs_use_it(capsys):

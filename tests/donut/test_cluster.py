@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -36,23 +35,34 @@ def cluster(monkeypatch):
         yield process
 
 
-def busy_workers(cluster):
-    with suppress(psutil.Error):
-        children = psutil.Process(cluster.pid).children(recursive=True)
-        return [p for p in children if "_Worker" in str(p.cmdline()) and p.cpu_times().user > 3]
-    return []
+def kill_a_worker_in_its_task(cluster):
+    for process in psutil.Process(cluster.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            # Ray names a process after the call that it is in.
+            if "(_Worker)).submit" in str(process.cmdline()):
+                process.kill()
+                return True
+    return False
 
 
-@pytest.mark.real
-def test_two_nodes_and_a_killed_worker_give_what_one_process_does(cluster, tmp_path):
-    small = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    options = f"build sample --limit 18 --candidates 4 --hops 1 --teacher {small} --scorer {small}"
+@pytest.mark.parametrize(
+    "model",
+    [
+        None,
+        pytest.param(
+            "HuggingFaceTB/SmolLM2-135M-Instruct", marks=[pytest.mark.real, pytest.mark.slow]
+        ),
+    ],
+)
+def test_two_nodes_and_a_killed_worker_give_what_one_process_does(cluster, base, tmp_path, model):
+    models = f"--teacher {model or base} --scorer {model or base}"
+    models += "" if model else " --critic none --engine transformers"
+    options = f"build sample --limit 18 --candidates 4 --hops 1 {models}"
     command = [cli.DONUT, *options.split(), "--out"]
     subprocess.run([*command, tmp_path / "alone"], check=True)
     spread = [*command, tmp_path / "spread", "--ray", cluster.address]
     with subprocess.Popen(spread, stderr=subprocess.PIPE, text=True) as build:
-        wait_for(lambda: len(busy_workers(cluster)) == 2 or build.poll() is not None, 300)
-        busy_workers(cluster)[0].send_signal(signal.SIGKILL)
+        wait_for(lambda: kill_a_worker_in_its_task(cluster) or build.poll() is not None, 300)
         said = build.communicate(timeout=600)[1]
     assert (build.returncode, "worker was lost" in said) == (0, True), said
 
