@@ -109,7 +109,7 @@ def _fill(
                 c.rejected: f"{c.problem}: {c.text[:300]!r}" for c in turn.candidates if c.problem
             }
             rate = counts.total() / (time.monotonic() - began)
-            task.update(done, note=f"{rate:.1f} candidates/s, {_status(counts, teacher)}")
+            task.update(done, note=f"{rate:.2f} candidates/s, {_status(counts, teacher)}")
     useless = counts[Filter.NO_ANSWER] + counts[Filter.FORM]
     if useless and useless >= HOPELESS_SHARE * counts.total():
         example = examples.get(Filter.FORM) or examples[Filter.NO_ANSWER]
