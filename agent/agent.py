@@ -150,9 +150,8 @@ def _own_responder(reasoner: Reasoner, base: str | Path | None, engine: str, not
         plain = replace(reasoner.chat.weights, name=reasoner.chat.manifest.base, adapter=None)
         return load_local(plain, engine, notes)
     if isinstance(reasoner, comet.CometReasoner):
-        return load_local(
-            replace(Weights.find(shipped.REASONER, base), name="DOCTOR"), engine, notes
-        )
+        doctor = replace(Weights.find(shipped.REASONER, base), name="DOCTOR")
+        return load_local(doctor, engine, notes)
     if type(reasoner) is PromptedReasoner:
         return reasoner.chat.with_notes(notes)
     raise DoctorError(f"{reasoner.name} only reasons; name a --responder to write the replies.")

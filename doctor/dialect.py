@@ -25,10 +25,6 @@ _ABOUT_N = re.compile(
     r"(?<![\w\\])(n|n_cmpl)\b|completion choice|multiple candidates", re.IGNORECASE
 )
 _LIMIT_OF_N = re.compile(r"(?:<=|at most|must be(?: exactly)?|equal to|only) (\d+)")
-# Some templates open the block in the prompt, and a token limit can leave it unclosed.
-_THINKING = re.compile(
-    r"\A\s*<think>.*?(</think>|\Z)|\A(?!.*<think>).*?^</think>", re.DOTALL | re.MULTILINE
-)
 
 
 class Dialect:
@@ -73,4 +69,9 @@ class Dialect:
 
 def without_thinking(content: str) -> str:
     """The answer after any `<think>` block. A reply that only mentions the tags is left whole."""
-    return _THINKING.sub("", content).strip()
+    text = content.strip()
+    if text.startswith("<think>"):
+        return text.partition("</think>")[2].strip()
+    # Some templates open the block in the prompt.
+    _, closed, answer = f"\n{text}".partition("\n</think>")
+    return answer.strip() if closed and "<think>" not in text else text

@@ -38,13 +38,13 @@ like those that it was trained on.""",
 def split(
     examples: Sequence[Example], validation: Sequence[Example] | None, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """The examples to train and to validate on, with no history in both and no empty rationale."""
+    """The examples to train and to validate on, with no dialogue in both and no empty rationale."""
     examples = [example for example in examples if example.given_rationale]
     if validation is None:
         examples, validation = hold_out(examples, seed, MOST_HELD_OUT)
     validation = [example for example in validation if example.given_rationale]
-    held = {example.context for example in validation}
-    examples = [example for example in examples if example.context not in held]
+    held = {example.context[0] for example in validation}
+    examples = [example for example in examples if example.context[0] not in held]
     if (
         min(len({e.context[0] for e in part}) for part in (examples, validation))
         < FEWEST_TO_VALIDATE

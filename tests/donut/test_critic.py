@@ -9,7 +9,7 @@ from doctor.dialogue import Dialogue
 from doctor.shipped import sample_chats
 from donut.critic import negatives
 from donut.critic.negatives import Kind
-from donut.critic.training import best_threshold
+from donut.critic.training import best_threshold, split
 from tests.support import tiny
 from tests.support.teacher import rationale
 
@@ -17,6 +17,12 @@ from tests.support.teacher import rationale
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return tiny.save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+def test_no_other_turn_of_a_validation_dialogue_is_trained_on():
+    chats = sample_chats(6)
+    earlier = chats[0].model_copy(update={"context": chats[0].context[:1]})
+    assert split([earlier, *chats[2:]], chats[:2], seed=0)[0] == list(chats[2:])
 
 
 def test_the_teacher_sees_only_the_last_turn_and_the_critic_learns_to_tell_its_work(
