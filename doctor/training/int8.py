@@ -98,5 +98,6 @@ class Int8Linear(nn.Module):
         self.weight = torch.empty(0)  # peft and some models ask it for its type and device
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = _Frozen.apply(inputs, *self.products)
+        apply: Any = _Frozen.apply  # only newer releases of torch give it types
+        outputs: Tensor = apply(inputs, *self.products)
         return outputs if self.bias is None else outputs + self.bias
