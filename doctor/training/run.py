@@ -53,15 +53,8 @@ def train(
     It goes on from the adapter `start`, if given, whose base, rank and layers then hold.
     `replayed` teaches again what that had learnt.
     """
-    earlier = start.manifest if start else None
-    if start and not earlier:
-        raise DoctorError("Training can go on only from an adapter that `doctor train` wrote.")
-    if start and earlier:
-        earlier.expect(text_format.NAME, "a reasoner", start.name)
-        if earlier.replies and not (settings.reply or settings.reply_source or replayed):
-            raise DoctorError(
-                f"{start.name} also writes replies, and would unlearn that; add --reply."
-            )
+    earlier = _to_go_on_from(start, settings, replayed) if start else None
+    if earlier:
         shape = {key: earlier.settings[key] for key in ("rank", "layers")}
         settings = replace(settings, base=earlier.base, **shape)
     if validation is None:
@@ -100,6 +93,17 @@ def train(
 
     summary = SUMMARY.format(hops=plan.hops, replies=", and then the reply" * plan.replies)
     return train_into(out, plan, About("DOCTOR reasoner", summary, LIMITS), work)
+
+
+def _to_go_on_from(
+    start: Weights, settings: TrainSettings, replayed: Sequence[Example]
+) -> Manifest:
+    if (earlier := start.manifest) is None:
+        raise DoctorError("Training can go on only from an adapter that `doctor train` wrote.")
+    earlier.expect(text_format.NAME, "a reasoner", start.name)
+    if earlier.replies and not (settings.reply or settings.reply_source or replayed):
+        raise DoctorError(f"{start.name} also writes replies, and would unlearn that; add --reply.")
+    return earlier
 
 
 def hold_out(
