@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from doctor.errors import DoctorError, last_line
 from doctor.format import Format
-from doctor.models.engine import UnsupportedError
+from doctor.models.engine import UnsupportedError, integers
 from doctor.models.engine.export import export
 from doctor.models.engine.runtime import GRAPH_FILE, LAYERS_FILE, Runtime
 from doctor.models.engine.scheduler import Engine
@@ -47,7 +47,7 @@ def convert(weights: Weights, folder: Path) -> None:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
         try:
-            verdict = _convert_and_check(weights, draft)
+            verdict = _fastest_that_passes(weights, draft)
         except UnsupportedError as error:
             shutil.rmtree(draft)
             draft.mkdir()
@@ -56,7 +56,14 @@ def convert(weights: Weights, folder: Path) -> None:
         draft.rename(folder)
 
 
-def _convert_and_check(weights: Weights, folder: Path) -> Verdict:
+def _fastest_that_passes(weights: Weights, folder: Path) -> Verdict:
+    if integers.is_needed():
+        with suppress(UnsupportedError):
+            return _convert_and_check(weights, folder, in_integers=True)
+    return _convert_and_check(weights, folder, in_integers=False)
+
+
+def _convert_and_check(weights: Weights, folder: Path, in_integers: bool) -> Verdict:
     _announce("measuring the original")
     template = load_template(weights.base)
     original = TorchModel(weights, template, torch.device("cpu"), torch.float32)
@@ -70,14 +77,14 @@ def _convert_and_check(weights: Weights, folder: Path) -> Verdict:
     expected = np.concatenate(list(original.score(pairs)))
 
     _announce("rounding the weights to 8 bits")
-    graph, layers = export(original.module)
+    graph, layers = export(original.module, in_integers)
     ov.save_model(graph, folder / GRAPH_FILE, compress_to_fp16=False)
     (folder / LAYERS_FILE).write_text(json.dumps(list(map(asdict, layers))), encoding="utf-8")
     del original, graph
     gc.collect()
 
     _announce("checking the result")
-    for group in GROUPS:
+    for group in (0,) if in_integers else GROUPS:  # such a graph does its own rounding
         try:
             engine = Engine(template, None, Runtime(folder, group))
             errors = expected - np.concatenate(list(engine.score(pairs)))

@@ -13,6 +13,7 @@ import torch
 from transformers import AttentionInterface
 
 from doctor.models.engine import UnsupportedError
+from doctor.models.engine.integers import use_integers
 from doctor.models.engine.paging import Attention
 from doctor.models.logits import logits_only_at
 
@@ -27,7 +28,7 @@ class _Flat(torch.nn.Module):
             return self.model(input_ids=tokens, position_ids=positions, use_cache=False).logits
 
 
-def export(model: Any) -> tuple[ov.Model, list[Attention]]:
+def export(model: Any, in_integers: bool) -> tuple[ov.Model, list[Attention]]:
     """The model's graph with 8-bit weights. The model itself is left unfit for use."""
     config = model.config.get_text_config()
     try:
@@ -39,7 +40,12 @@ def export(model: Any) -> tuple[ov.Model, list[Attention]]:
         raise UnsupportedError(f"{config.model_type} models do not convert ({cause})") from error
     if len(layers) != config.num_hidden_layers:
         raise UnsupportedError(f"it lacks some layers of {config.model_type} models")
-    return nncf.compress_weights(graph, mode=nncf.CompressWeightsMode.INT8_ASYM), layers
+    done = None
+    if in_integers:
+        use_integers(graph)
+        done = nncf.IgnoredScope(types=["MatMul", "Convolution"], validate=False)
+    mode = nncf.CompressWeightsMode.INT8_ASYM
+    return nncf.compress_weights(graph, mode=mode, ignored_scope=done), layers
 
 
 def _trace(model: Any) -> tuple[ov.Model, list[Attention]]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
-from itertools import count
+from itertools import cycle
 from pathlib import Path
 
 import openvino as ov
@@ -19,7 +19,7 @@ from doctor.models.engine.runtime import Runtime
 from doctor.models.weights import Weights
 
 # Raise this when the export or the check changes, so that old conversions are not used.
-RECIPE = 1
+RECIPE = 2
 VERDICT_FILE = "verdict.json"
 STAGE = "stage: "
 
@@ -72,7 +72,7 @@ def _convert_in_own_process(weights: Weights, folder: Path) -> None:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path), "PYTHONUTF8": "1"},
         ) as process,
     ):
-        stages = count()
+        stages = cycle(range(3))  # a graph that fails its check is followed by a more exact one
         for line in process.stdout or ():
             if line.startswith(STAGE):
                 task.update(next(stages), note=line.removeprefix(STAGE).strip())

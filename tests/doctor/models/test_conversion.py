@@ -39,12 +39,26 @@ def exact(weights):
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen3", "mistral", "gpt2", "opt"])
-def test_the_engine_agrees_with_float32(in_process, tmp_path, kind):
+@pytest.mark.parametrize("in_integers", [False, True])
+def test_the_engine_agrees_with_float32(in_process, tmp_path, monkeypatch, kind, in_integers):
+    monkeypatch.setattr(convert.integers, "is_needed", lambda: in_integers)
     spread = {"init_std" if kind == "opt" else "initializer_range": 0.15}
     weights = Weights(kind, tiny.save_model(tmp_path / kind, kind, **spread))
     expected = exact(weights)
     assert expected.std() > 0.5  # so that agreeing means something
     assert np.abs(scores(load_model(weights, "openvino")) - expected).mean() < 0.06
+    graph = (store.folder_for(weights) / "model.xml").read_text()
+    assert ('type="Convolution"' in graph) == in_integers
+
+
+def test_whole_numbers_that_fail_the_check_give_way_to_a_more_exact_graph(
+    in_process, base, monkeypatch
+):
+    monkeypatch.setattr(convert.integers, "is_needed", lambda: True)
+    monkeypatch.setattr("doctor.models.rotation.INPUT_ZERO", 1000)
+    monkeypatch.setattr(convert, "MOST_MEAN_DIFFERENCE", 0.01)
+    weights = Weights.find(base)
+    assert np.abs(scores(load_model(weights, "openvino")) - exact(weights)).mean() < 0.01
 
 
 def test_an_adapter_is_part_of_the_conversion_and_of_its_key(in_process, base, adapter, tmp_path):
@@ -73,9 +87,9 @@ def test_a_conversion_that_fails_its_check_is_never_used(in_process, tmp_path, m
     weights = Weights("tiny", tiny.save_model(tmp_path / "tiny", initializer_range=0.3))
     export = convert.export
 
-    def damaging(model):
+    def damaging(model, in_integers):
         model.model.layers[0].mlp.down_proj.weight.data.neg_()
-        return export(model)
+        return export(model, in_integers)
 
     monkeypatch.setattr(convert, "export", damaging)
     assert isinstance(load_model(weights), TorchModel)
