@@ -16,8 +16,8 @@ VALIDATED = 2
 
 def short_runs(count: int) -> None:
     chats, settings = sample_chats(count + VALIDATED), TrainSettings(reply=True, batch_size=2)
-    for name, speed_up in (("by default", int8.speed_up), ("never in 8 bits", lambda model: None)):
-        with tempfile.TemporaryDirectory() as out, patch.object(int8, "speed_up", speed_up):
+    for name, suits in (("by default", int8.suits), ("never in 8 bits", lambda *_: False)):
+        with tempfile.TemporaryDirectory() as out, patch.object(int8, "suits", suits):
             start = time.perf_counter()
             loss = train(chats[:count], Path(out), settings, chats[count:]).validation_loss
         note = f"n={count}, with loading; validation loss {loss:.3f}"

@@ -1,35 +1,52 @@
 """Runs a model's frozen linear layers in 8-bit arithmetic, forward and backward.
 
-That is where nearly all of LoRA's time goes on a CPU. Plain rounding would ruin a language model,
-since a few channels of its activations dwarf the rest. So both factors of each product are first
-rotated, which spreads those channels over their neighbours and leaves the product the same
-(Ashkboos et al., *QuaRot*, NeurIPS 2024).
+That is where nearly all of LoRA's time goes on a CPU. `doctor.models.rotation` keeps it accurate.
 """
 
-import math
 import platform
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-CHANNELS_ROTATED_TOGETHER = 64
-# Without VNNI, x86 adds products in pairs that saturate at 16 bits, so the weights get only 7.
-LARGEST_WEIGHT = 63
-LARGEST_INPUT = 127
+from doctor.models import rotation
+
 # In narrower layers, rotating and rounding cost what the product saves.
 FEWEST_CHANNELS = 768
+TYPICAL_ROWS = 256
+# Plain attention is the faster kind in bfloat16, but its memory grows with the square of a row.
+LONGEST_FOR_PLAIN_ATTENTION = 512
 
 
-def speed_up(model: Any) -> None:
-    """Swap the wide frozen layers of a float32 model on an x86 CPU. Other models stay the same."""
-    if platform.machine() not in ("x86_64", "AMD64"):
-        return
+def suits(config: Any, device: torch.device) -> bool:
+    """Whether such a model trains faster in 8 bits. AMX processors are left to their bfloat16."""
+    return (
+        device.type == "cpu"
+        and platform.machine() in ("x86_64", "AMD64")
+        and not torch.cpu.get_capabilities().get("amx_bf16")
+        and config.get_text_config().hidden_size >= FEWEST_CHANNELS
+    )
+
+
+@contextmanager
+def sped_up(model: Any, longest_row: int) -> Iterator[None]:
+    """Swap the wide frozen layers of a float32 model, and do the other products in bfloat16."""
     head = model.get_output_embeddings()
     names = [name for name, layer in model.named_modules() if layer is not head and _gains(layer)]
     for name in names:
         model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+    mkldnn: Any = torch.backends.mkldnn  # its types lack `matmul`
+    products = mkldnn.matmul
+    before = products.fp32_precision
+    if torch.cpu._is_avx512_bf16_supported() and longest_row <= LONGEST_FOR_PLAIN_ATTENTION:
+        model.set_attn_implementation("eager")
+        products.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
 
 
 def _gains(layer: nn.Module) -> bool:
@@ -41,40 +58,27 @@ def _gains(layer: nn.Module) -> bool:
     )
 
 
-@cache
-def _hadamard(size: int) -> Tensor:
-    if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))
-
-
-def _rotated(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    """Rows that reach `largest` at most, and the scale that each was divided by."""
-    size = math.gcd(rows.shape[1], CHANNELS_ROTATED_TOGETHER)
-    rows = (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
-    peaks = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-    scales = peaks.clamp_min(1e-30) / largest  # (rows, 1)
-    return rows.div_(scales), scales
-
-
 class _Product:
-    """Multiplies by the transpose of a fixed matrix."""
+    """Multiplies by the transpose of a fixed matrix, as a 1x1 convolution, which is faster."""
+
+    WINDOW = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation and groups
 
     def __init__(self, matrix: Tensor) -> None:
-        rows, scales = _rotated(matrix, LARGEST_WEIGHT)
-        self.packed = torch.ops.onednn.qlinear_prepack(rows.round_().to(torch.int8), None)
-        self.scales = scales.flatten()
+        whole, self.scales = rotation.rounded_weights(matrix)
         self.zeros = torch.zeros(len(matrix), dtype=torch.long)
+        self.packed = torch.ops.onednn.qconv_prepack(
+            *(whole[:, :, None, None], self.scales, 1.0, rotation.INPUT_ZERO),
+            *(*self.WINDOW, [1, matrix.shape[1], 1, TYPICAL_ROWS]),
+        )
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        rows, scales = _rotated(inputs.flatten(0, -2), LARGEST_INPUT)
-        unsigned = rows.add_(128.5).to(torch.uint8)  # the half makes the cast round
-        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
-            *(unsigned, 1.0, 128),
-            *(self.packed, self.scales, self.zeros, None),
+        unsigned, scales = rotation.rounded_inputs(inputs.flatten(0, -2))
+        image: Tensor = torch.ops.onednn.qconv_pointwise(
+            *(unsigned[None, None].permute(0, 3, 1, 2), 1.0, rotation.INPUT_ZERO),
+            *(self.packed, self.scales, self.zeros, None, *self.WINDOW),
             *(1.0, 0, torch.float32, "none", [], ""),
         )
-        return outputs.mul_(scales).view(*inputs.shape[:-1], -1)
+        return image[0, :, 0].T.mul_(scales).reshape(*inputs.shape[:-1], -1)
 
 
 class _Frozen(torch.autograd.Function):

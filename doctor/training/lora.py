@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from accelerate.utils import broadcast_object_list, release_memory
 from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
 from transformers import (
+    AutoConfig,
     BitsAndBytesConfig,
     PrinterCallback,
     Trainer,
@@ -69,13 +71,18 @@ def fit(
         )
     long_rows = sum(map(objective.tokens, rows)) >= TOKENS_FOR_A_CPU * len(rows)
     together = 1 if device.type == "cpu" and long_rows else math.gcd(own, MOST_ROWS_A_PASS)
+    with loading(place.base):
+        in_8_bits = not settings.qlora and int8.suits(
+            AutoConfig.from_pretrained(place.base), device
+        )
+    dtype = torch.float32 if in_8_bits else pick_dtype(device)
+    longest = max(map(objective.tokens, rows))
     while True:
         set_seed(settings.seed)
-        model = _adapted_model(objective, place.base, settings, processes.device, start)
-        int8.speed_up(model)
+        model = _adapted_model(objective, place.base, settings, processes.device, dtype, start)
         trainer = objective.trainer(
             model,
-            _arguments(settings, place, together, own // together, bool(validation)),
+            _arguments(settings, place, dtype, together, own // together, bool(validation)),
             data_collator=objective.collate,
             train_dataset=list(rows),
             eval_dataset=list(validation) or None,
@@ -83,7 +90,8 @@ def fit(
         )
         trainer.remove_callback(PrinterCallback)
         try:
-            trainer.train(resume_from_checkpoint=_last_whole_checkpoint(place.checkpoints))
+            with int8.sped_up(model, longest) if in_8_bits else nullcontext():
+                trainer.train(resume_from_checkpoint=_last_whole_checkpoint(place.checkpoints))
             break
         except torch.OutOfMemoryError:
             if together == 1 or processes.num_processes > 1:
@@ -104,10 +112,14 @@ def fit(
 
 
 def _arguments(
-    settings: LoraSettings, place: Workplace, together: int, passes: int, validation: bool
+    settings: LoraSettings,
+    place: Workplace,
+    dtype: torch.dtype,
+    together: int,
+    passes: int,
+    validation: bool,
 ) -> TrainingArguments:
     device = pick_device()
-    dtype = pick_dtype(device)
     arguments = TrainingArguments(
         output_dir=str(place.checkpoints),
         per_device_train_batch_size=together,
@@ -153,9 +165,9 @@ def _adapted_model(
     base: Path,
     settings: LoraSettings,
     device: torch.device,
+    dtype: torch.dtype,
     start: Path | None,
 ) -> Any:
-    dtype = pick_dtype(device)
     options: dict[str, Any] = {}
     if settings.qlora:
         options["quantization_config"] = BitsAndBytesConfig(
