@@ -20,6 +20,7 @@ from doctor.training.card import About
 from doctor.training.folder import Workplace, plan_run, train_into
 from doctor.training.lora import Objective, fit
 from doctor.training.settings import LoraSettings
+from doctor.training.start import Start
 
 # Pairs that are learnt from together, each with whether it is sound. If the first is sound, the
 # critic also learns to rank it above the others.
@@ -37,7 +38,9 @@ def train_critic(
     prompt_format: str,
     about: About,
     sources: Counter[str],
+    start: Start | None = None,
 ) -> Manifest:
+    settings = start.shape(settings) if start else settings
     encoder = PairEncoder(hub.fetch(settings.base), settings.max_length)
     rows = [[(encoder.encode(pair), sound) for pair, sound in group] for group in groups]
     objective = Objective(
@@ -50,14 +53,17 @@ def train_critic(
 
     def work(place: Workplace) -> dict[str, Any]:
         progress.say(f"Training on {sum(map(len, rows)):,} pairs.")
-        fit(objective, rows, [], settings, place)
+        fit(objective, rows, [], settings, place, start.weights.adapter if start else None)
         if not progress.is_first_process():
             return {}
         saved = Classifier(Weights(str(out), place.base, out), settings.max_length)
         thresholds, measures = calibrate(saved)
         return {"thresholds": thresholds, "measures": measures}
 
-    plan = plan_run(settings, rows, prompt_format=prompt_format, examples=sources)
+    data = [*rows, start.weights.sha256] if start else rows
+    plan = plan_run(settings, data, prompt_format=prompt_format, examples=sources)
+    if start:
+        start.carry_over(plan)
     return train_into(out, plan, about, work)
 
 

@@ -22,6 +22,7 @@ from doctor.training.folder import Workplace, plan_run, train_into
 from doctor.training.language import NEXT_TOKEN
 from doctor.training.lora import fit
 from doctor.training.settings import TrainSettings
+from doctor.training.start import Start
 
 HELD_OUT_SHARE = 0.05
 MOST_HELD_OUT = 50
@@ -53,17 +54,21 @@ def train(
     It goes on from the adapter `start`, if given, whose base, rank and layers then hold.
     `replayed` teaches again what that had learnt.
     """
-    earlier = _to_go_on_from(start, settings, replayed) if start else None
+    earlier = Start.of(start, text_format.NAME, "a reasoner") if start else None
     if earlier:
-        shape = {key: earlier.settings[key] for key in ("rank", "layers")}
-        settings = replace(settings, base=earlier.base, **shape)
+        if earlier.manifest.replies and not (settings.reply or settings.reply_source or replayed):
+            raise DoctorError(
+                f"{earlier.weights.name} also writes replies, and would unlearn that; add --reply."
+            )
+        settings = earlier.shape(settings)
     if validation is None:
         examples, validation = hold_out(examples, settings.seed)
     fmt = text_format.Format(load_template(hub.fetch(settings.base)))
     rows = mix.training_rows(examples, fmt, settings)
     if earlier:
-        share = settings.direct_share * earlier.replies_without_reasoning
-        as_before = replace(settings, reply=earlier.replies, reply_source=(), direct_share=share)
+        learnt = earlier.manifest
+        share = settings.direct_share * learnt.replies_without_reasoning
+        as_before = replace(settings, reply=learnt.replies, reply_source=(), direct_share=share)
         rows += mix.training_rows(replayed, fmt, as_before)
     validation_rows = [mix.encode(example, fmt, settings) for example in validation]
     plan = plan_run(
@@ -75,14 +80,8 @@ def train(
         replies_without_reasoning=bool(mix.without_reasoning(examples, settings)),
         examples=Counter(example.source for example in examples),
     )
-
     if earlier:
-        if earlier.base_sha256 != plan.base_sha256:
-            raise DoctorError(f"{settings.base} has changed since the adapter was trained on it.")
-        plan.hops = max(plan.hops, earlier.hops)
-        plan.replies |= earlier.replies
-        plan.replies_without_reasoning |= earlier.replies_without_reasoning
-        plan.examples = Counter(plan.examples) + Counter(earlier.examples)  # their terms carry over
+        earlier.carry_over(plan)
 
     def work(place: Workplace) -> dict[str, Any]:
         progress.say(f"Training on {len(examples):,} examples, validating on {len(validation)}.")
@@ -93,17 +92,6 @@ def train(
 
     summary = SUMMARY.format(hops=plan.hops, replies=", and then the reply" * plan.replies)
     return train_into(out, plan, About("DOCTOR reasoner", summary, LIMITS), work)
-
-
-def _to_go_on_from(
-    start: Weights, settings: TrainSettings, replayed: Sequence[Example]
-) -> Manifest:
-    if (earlier := start.manifest) is None:
-        raise DoctorError("Training can go on only from an adapter that `doctor train` wrote.")
-    earlier.expect(text_format.NAME, "a reasoner", start.name)
-    if earlier.replies and not (settings.reply or settings.reply_source or replayed):
-        raise DoctorError(f"{start.name} also writes replies, and would unlearn that; add --reply.")
-    return earlier
 
 
 def hold_out(

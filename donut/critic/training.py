@@ -16,6 +16,7 @@ from doctor.models.classifier import Classifier
 from doctor.training.card import About
 from doctor.training.critic import train_critic
 from doctor.training.run import hold_out
+from doctor.training.start import Start
 from donut.critic import CriticSettings, negatives
 from donut.critic.negatives import Kind
 
@@ -57,7 +58,11 @@ def split(
 
 
 def train(
-    examples: Sequence[Example], validation: Sequence[Example], out: Path, settings: CriticSettings
+    examples: Sequence[Example],
+    validation: Sequence[Example],
+    out: Path,
+    settings: CriticSettings,
+    start: Start | None = None,
 ) -> Manifest:
     chance = random.Random(settings.seed)
     groups = []
@@ -74,7 +79,7 @@ def train(
         raise DoctorError("No example has a `counterfactual` that differs from its rationale.")
     calibrate = partial(_calibrate, validation, settings)
     sources = Counter(example.source for example in examples)
-    return train_critic(groups, calibrate, out, settings, critic.FORMAT, ABOUT, sources)
+    return train_critic(groups, calibrate, out, settings, critic.FORMAT, ABOUT, sources, start)
 
 
 def _calibrate(

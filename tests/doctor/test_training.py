@@ -81,7 +81,6 @@ def test_an_end_token_that_also_pads_is_still_learnt():
 @pytest.mark.parametrize("in_8_bits", [False, True])
 def test_a_killed_run_resumes_to_the_same_weights(settings, tmp_path, monkeypatch, in_8_bits):
     if in_8_bits:
-        monkeypatch.setattr(lora, "pick_dtype", lambda device: torch.float32)
         monkeypatch.setattr(int8, "FEWEST_CHANNELS", 1)
     train(CHATS, tmp_path / "whole", settings)
     monkeypatch.setattr(lora, "SECONDS_BETWEEN_CHECKPOINTS", 0)
@@ -112,7 +111,7 @@ def test_training_goes_on_from_an_adapter_with_its_base_and_its_terms(adapter, b
     earlier = Manifest.read(adapter)
     assert manifest.examples == earlier.examples | {"dream": 8}
     assert (manifest.base, manifest.settings["rank"]) == (earlier.base, earlier.settings["rank"])
-    with pytest.raises(DoctorError, match="only from an adapter"):
+    with pytest.raises(DoctorError, match="only from a reasoner"):
         train(CHATS, tmp_path / "none", still, start=Weights.find(base))
     with pytest.raises(DoctorError, match="would unlearn that; add --reply"):
         train(CHATS, tmp_path / "none", TrainSettings(), start=Weights.find(adapter))

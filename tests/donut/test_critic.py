@@ -6,6 +6,7 @@ from peft import AutoPeftModelForSequenceClassification
 from doctor import DoctorError, Hop, Rationale
 from doctor.critic import Critic
 from doctor.dialogue import Dialogue
+from doctor.models.weights import Weights
 from doctor.shipped import sample_chats
 from donut.critic import negatives
 from donut.critic.negatives import Kind
@@ -57,6 +58,19 @@ def test_the_teacher_sees_only_the_last_turn_and_the_critic_learns_to_tell_its_w
     assert AutoPeftModelForSequenceClassification.from_pretrained(tmp_path / "critic")
     assert donut(*arguments, "--teacher", "m", "--base-url", teacher.url) == report
     assert teacher.requests == len(asked)
+
+
+def test_a_critic_goes_on_from_an_earlier_one_and_keeps_its_credits(donut, encoder, adapter):
+    common = ["critic", "sample", "--limit", 60, "--teacher", "none", "--max-length", 128]
+    donut(*common, "--base", encoder, "--rank", 4, "--learning-rate", 0.01, "--out", "first")
+    donut(*common, "--start", "first", "--learning-rate", 0, "--out", "second")
+    pairs = [(chat.dialogue, chat.given_rationale) for chat in sample_chats(3)]
+    first, second = (list(Critic(name).score(pairs)) for name in ("first", "second"))
+    assert second == pytest.approx(first, abs=1e-3)
+    before, after = (Weights.find(name).manifest for name in ("first", "second"))
+    assert after.examples["chats"] == 2 * before.examples["chats"]
+    with pytest.raises(SystemExit, match="a critic"):
+        donut(*common, "--start", adapter, "--out", "third")
 
 
 def test_too_few_dialogues_are_refused_before_any_is_paid_for(donut, teacher):

@@ -1,8 +1,15 @@
 """The options of the LoRA trainer, shared by every command that trains."""
 
+from typing import Annotated
+
+from typer import Option
+
 from ui.commands.groups import panel
 from ui.commands.options import Seed
 
+StartFrom = Annotated[
+    str | None, Option(help="Go on from this adapter, with its base, rank and layers.")
+]
 option = panel("Training")
 LORA_OPTIONS = {
     "base": option(str, "The model to adapt: hub name or folder."),

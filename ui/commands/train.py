@@ -8,7 +8,7 @@ from typer import Option
 
 from doctor.training.settings import TrainSettings
 from ui.commands.groups import Group, grouped
-from ui.commands.lora import LORA_OPTIONS, option
+from ui.commands.lora import LORA_OPTIONS, StartFrom, option
 from ui.commands.options import Config
 from ui.commands.sources import ReadingOptions, Sources, Validation, ValidationLimit
 
@@ -31,9 +31,7 @@ def train(
     out: Annotated[Path, Option(help="The folder for the adapter. The same command resumes.")],
     reading: ReadingOptions,
     settings: TrainOptions,
-    start: Annotated[
-        str | None, Option(help="Go on from this adapter, with its base, rank and layers.")
-    ] = None,
+    start: StartFrom = None,
     validation: Validation = None,
     validation_limit: ValidationLimit = 200,
     config: Config = None,

@@ -8,7 +8,7 @@ from donut.critic import CriticSettings
 from donut.run import RationaleSettings
 from ui.commands.donut import options
 from ui.commands.groups import Group, grouped
-from ui.commands.lora import LORA_OPTIONS, option
+from ui.commands.lora import LORA_OPTIONS, StartFrom, option
 from ui.commands.options import Config
 from ui.commands.sources import ReadingOptions, Sources, Validation, ValidationLimit
 
@@ -25,6 +25,7 @@ def critic(
         RationaleSettings, Group(RationaleSettings, options.ASKED_OPTIONS, options.ASKED_PARSERS)
     ],
     settings: Annotated[CriticSettings, Group(CriticSettings, LORA_OPTIONS | _BLIND)],
+    start: StartFrom = None,
     validation: Validation = None,
     validation_limit: ValidationLimit = 1000,
     engine: options.Engine = EngineChoice.AUTO,
@@ -38,8 +39,12 @@ def critic(
     examples = list(Reader(data, reading).examples())
     held_out = read_validation(validation, reading, validation_limit)
 
+    from doctor.critic import FORMAT
+    from doctor.models.weights import Weights
+    from doctor.training.start import Start
     from donut.critic import counterfactuals, training
 
+    earlier = Start.of(Weights.find(start), FORMAT, "a critic") if start else None
     examples, held_out = training.split(examples, held_out, settings.seed)
     both = counterfactuals.completed(
         [*examples, *held_out],
@@ -50,6 +55,7 @@ def critic(
         options.confirmation(yes),
     )
     if not teaching.dry_run:
-        manifest = training.train(both[: len(examples)], both[len(examples) :], out, settings)
+        examples, held_out = both[: len(examples)], both[len(examples) :]
+        manifest = training.train(examples, held_out, out, settings, earlier)
         print(manifest.findings())
         progress.say(f"Use it with: donut build --critic {out}")
