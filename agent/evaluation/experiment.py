@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from agent.agent import Agent
 from agent.evaluation import knowledge
@@ -13,6 +13,7 @@ from doctor.chat import Chat, LocalChat, Turn
 from doctor.errors import DoctorError
 from doctor.examples import Example
 from doctor.models.decoding import Sampling
+from doctor.notes import HEADING, Notes
 from doctor.rationale import Rationale
 from doctor.reasoners.comet import CometReasoner
 from doctor.student import Student
@@ -61,7 +62,21 @@ class Experiment:
         return {"reasoner": self.agent.reasoner.name, **named}
 
     def run(self, examples: Sequence[Example], sources: Sequence[str]) -> dict[str, Arm]:
-        arms = {source: self._arm(source, examples) for source in sources}
+        rationales = [self._gather(source, examples) for source in sources]
+        # An example's turns go together, so that a model reads their common history only once.
+        asked = [
+            (example, Turn(replace(example.dialogue, system=example.system or SYSTEM), rationale))
+            for example, *own in zip(examples, *rationales, strict=True)
+            for rationale in own
+        ]
+        responses = self._respond([turn for _, turn in asked]) if self.generate else None
+        scores = self._score(asked)
+        arms = {}
+        for number, source in enumerate(sources):
+            its = slice(number, None, len(sources))
+            arms[source] = Arm(
+                rationales[number], responses and responses[its], scores and scores[its]
+            )
         rivals = arms[knowledge.BASELINE].responses
         dialogues = [example.dialogue for example in examples]
         for source, arm in arms.items():
@@ -70,8 +85,8 @@ class Experiment:
                 arms[source] = replace(arm, wins=wins)
         return arms
 
-    def _arm(self, source: str, examples: Sequence[Example]) -> Arm:
-        rationales = knowledge.gather(
+    def _gather(self, source: str, examples: Sequence[Example]) -> Sequence[Rationale | None]:
+        return knowledge.gather(
             source,
             examples,
             self.agent,
@@ -79,35 +94,39 @@ class Experiment:
             self.seed,
             lambda: CometReasoner(self._student()),
         )
-        turns = [
-            Turn(replace(example.dialogue, system=example.system or SYSTEM), rationale)
-            for example, rationale in zip(examples, rationales, strict=True)
-        ]
-        responses = self._respond(source, turns) if self.generate else None
-        return Arm(rationales, responses, self._score(source, turns, examples))
 
-    def _respond(self, source: str, turns: list[Turn]) -> list[str]:
+    def _respond(self, turns: list[Turn]) -> list[str]:
         responder = self.agent.responder
         return self.cache.map(
-            f"Replying with {source}",
-            f"reply {_identity(responder, source)}",
-            turns,
-            lambda missing: (reply.text for reply in responder.complete(missing, SAMPLING)),
+            "Replying",
+            f"reply {responder.identity}",
+            [(turn, _notes(responder, turn)) for turn in turns],
+            lambda missing: (
+                reply.text for reply in responder.complete((t for t, _ in missing), SAMPLING)
+            ),
         )
 
-    def _score(
-        self, source: str, turns: list[Turn], examples: Sequence[Example]
-    ) -> list[list[float]] | None:
-        if self.scorer is None:
+    def _score(self, asked: list[tuple[Example, Turn]]) -> list[list[float]] | None:
+        if (scorer := self.scorer) is None:
             return None
-        options = [[e.given_reply, *filter(str.strip, e.distractors or ())] for e in examples]
-        pairs = [(turn, text) for turn, texts in zip(turns, options, strict=True) for text in texts]
-        identity = f"score {_identity(self.scorer, source)}"
-        scores = iter(self.cache.map(f"Scoring with {source}", identity, pairs, self.scorer.score))
+        options = [
+            [
+                ((turn, text), _notes(scorer, turn))
+                for text in (example.given_reply, *filter(str.strip, example.distractors or ()))
+            ]
+            for example, turn in asked
+        ]
+        scores = iter(
+            self.cache.map(
+                "Scoring",
+                f"score {scorer.identity}",
+                list(chain(*options)),
+                lambda missing: scorer.score([pair for pair, _ in missing]),
+            )
+        )
         return [list(islice(scores, len(texts))) for texts in options]
 
 
-def _identity(chat: Chat, source: str) -> str:
-    """The baseline gets no notes, so all ways of handing them on share its answers."""
-    notes = "" if source == knowledge.BASELINE else f"{chat.notes.content} {chat.notes.place}"
-    return f"{chat.identity} {notes}"
+def _notes(chat: Chat, turn: Turn) -> tuple[str, Notes] | None:
+    """A turn with no rationale gets no notes, so all ways of handing them on share its answer."""
+    return (HEADING, chat.notes) if turn.rationale else None
