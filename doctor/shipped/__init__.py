@@ -11,6 +11,9 @@ CRITIC = Path(__file__).parent / "critic"
 STUDENT = Path(__file__).parent / "student"
 CHATS = Path(__file__).parent / "chats.jsonl"
 RATIONALES = Path(__file__).parent / "rationales.jsonl"
+# What the reasoner learnt last, and so writes like.
+STEPWISE_CHATS = Path(__file__).parent / "stepwise-chats.jsonl"
+STEPWISE_RATIONALES = Path(__file__).parent / "stepwise-rationales.jsonl"
 
 
 def sample_chats(limit: int | None = None) -> list[Example]:
@@ -18,7 +21,7 @@ def sample_chats(limit: int | None = None) -> list[Example]:
     return read_examples([CHATS], limit)
 
 
-def corpus_rationales() -> dict[str, Rationale]:
-    """Rationales for training turns of DailyDialog, DREAM and MuTual, by id, without the text."""
-    rows = map(json.loads, RATIONALES.read_bytes().splitlines())
-    return {r["id"]: Rationale.from_json(r["rationale"]) for r in rows if "/train/" in r["id"]}
+def stepwise_rationales() -> list[Rationale]:
+    """Rationales for training turns of DailyDialog, DREAM and MuTual."""
+    rows = map(json.loads, STEPWISE_RATIONALES.read_bytes().splitlines())
+    return [Rationale.from_json(row["rationale"]) for row in rows]
