@@ -72,9 +72,8 @@ def fit(
     long_rows = sum(map(objective.tokens, rows)) >= TOKENS_FOR_A_CPU * len(rows)
     together = 1 if device.type == "cpu" and long_rows else math.gcd(own, MOST_ROWS_A_PASS)
     with loading(place.base):
-        in_8_bits = not settings.qlora and int8.suits(
-            AutoConfig.from_pretrained(place.base), device
-        )
+        config = AutoConfig.from_pretrained(place.base)
+    in_8_bits = not settings.qlora and int8.suits(config, device)
     dtype = torch.float32 if in_8_bits else pick_dtype(device)
     longest = max(map(objective.tokens, rows))
     while True:
