@@ -7,6 +7,7 @@ from doctor import format as text_format
 from doctor.chat import LocalChat, Turn, reply_length
 from doctor.dialogue import Dialogue
 from doctor.errors import DoctorError
+from doctor.examples import read_examples
 from doctor.manifest import Manifest
 from doctor.models.decoding import DEFAULT_SAMPLING, Completion, Generation, Sampling
 from doctor.models.guessing import Phrases
@@ -14,7 +15,7 @@ from doctor.models.model import Model
 from doctor.models.weights import Weights
 from doctor.rationale import Rationale
 from doctor.reasoners import Reasoner
-from doctor.shipped import corpus_rationales, sample_chats
+from doctor.shipped import STEPWISE_CHATS, stepwise_rationales
 
 
 class TunedChat(LocalChat):
@@ -28,10 +29,9 @@ class TunedChat(LocalChat):
         self.one_line = False
         if model.guessing:
             fmt = self.format
-            turns = [
-                fmt.rationale(c.given_rationale) + fmt.reply(c.given_reply) for c in sample_chats()
-            ]
-            rationales = map(fmt.rationale, corpus_rationales().values())
+            chats = read_examples([STEPWISE_CHATS])
+            turns = [fmt.rationale(c.given_rationale) + fmt.reply(c.given_reply) for c in chats]
+            rationales = map(fmt.rationale, stepwise_rationales())
             self.phrases = Phrases([*turns, *rationales], fmt.newline[0])
 
     def prompt(self, turn: Turn, budget: int) -> list[int]:

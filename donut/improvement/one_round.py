@@ -30,7 +30,7 @@ def improve(
         raise DoctorError(
             f"{name} is not an adapter from `doctor train`, so it cannot be improved."
         )
-    replay = settings.replay or (None if settings.reasoner else str(shipped.CHATS))
+    replay = settings.replay or (None if settings.reasoner else str(shipped.STEPWISE_CHATS))
     if start.manifest.replies and replay is None:
         raise DoctorError(
             f"{name} also writes replies, and would unlearn that; name examples with a rationale "
