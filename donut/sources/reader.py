@@ -114,7 +114,8 @@ class Reader:
                 if isinstance(item, Conversation):
                     yield fingerprint(seed, *item.turns), item
                 else:
-                    name = str(item.id).rpartition("/")[0] if item.split else item.context[0]
+                    has_turn = item.split and str(item.id).count("/") > 2
+                    name = str(item.id).rpartition("/")[0] if has_turn else item.context[0]
                     examples.setdefault(name, []).append(item)
             yield from ((fingerprint(seed, name), group) for name, group in examples.items())
 

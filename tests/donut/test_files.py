@@ -222,3 +222,11 @@ def test_any_text_gives_examples_or_a_message(tmp_path_factory, pieces, suffix):
         assert "any" in str(error)
     else:
         assert all(example.context[-1].strip() for example in examples)
+
+
+def test_ids_with_no_turn_number_are_not_taken_for_one_dialogue(tmp_path):
+    path = tmp_path / "numbered.jsonl"
+    rows = ({"id": f"mine/test/{n}", "context": [f"Day {n}."], "reply": "Oh?"} for n in range(9))
+    path.write_text("\n".join(map(json.dumps, rows)))
+    assert len(read(path, one_turn=True)) == 9
+    assert len(read(path, dialogues=4)) == 4
