@@ -55,6 +55,7 @@ reasoner: critic
 	$(BIN)/doctor eval benchmarks/probes.jsonl --reasoner $(WORK)/reasoner --out $(WORK)/evaluation
 
 results: .venv/.installed-dev
+	$(QUALITY) benchmarks/probes-test.jsonl $(WORK)/probes base off doctor
 	$(QUALITY) benchmarks/requests.jsonl $(WORK)/requests plain doctor --rubric request
 	$(QUALITY) $(REFLECT) $(WORK)/soundness rationale --rubric soundness --dialogues 100
 	$(BIN)/donut show $(MUTUAL) --split validation --rationales seed | cut -d'"' -f4 > $(WORK)/tuned-on.txt
