@@ -43,7 +43,7 @@ def export(model: Any, in_integers: bool) -> tuple[ov.Model, list[Attention]]:
     done = None
     if in_integers:
         use_integers(graph)
-        done = nncf.IgnoredScope(types=["MatMul", "Convolution"], validate=False)
+        done = nncf.Scope(types=["MatMul", "Convolution"], validate=False)
     mode = nncf.CompressWeightsMode.INT8_ASYM
     return nncf.compress_weights(graph, mode=mode, ignored_scope=done), layers
 
