@@ -27,7 +27,6 @@ from doctor.cache import Cache
 from doctor.chat import Turn
 from doctor.examples import Example
 from doctor.models.decoding import Sampling
-from doctor.notes import HEADING
 from doctor.rationale import Rationale
 from doctor.training.settings import DEFAULT_BASE
 from donut.sources import Reading
@@ -45,7 +44,6 @@ ANSWER_FORM = "Answer with a line for each chat: its number, then a grade for ea
 class System(StrEnum):
     PLAIN = "plain"  # the base model as it comes
     BASE = "base"  # the base model, told to heed what is implied
-    NOTES = "notes"  # the same, given the reasoner's notes
     OFF = "off"
     DOCTOR = "doctor"
     RATIONALE = "rationale"
@@ -105,14 +103,13 @@ def _texts(
     base = cache(lambda: load_responder(DEFAULT_BASE))
     for system in set(systems) - texts.keys():
         chat = agent.responder if system == System.OFF else base()
-        histories = heedful if system in (System.BASE, System.NOTES) else dialogues
-        handed_on = rationales if system == System.NOTES else [None] * len(examples)
+        histories = heedful if system == System.BASE else dialogues
 
         def answer(missing: list[Turn], chat: Any = chat) -> Iterator[str]:
             return (completion.text for completion in chat.complete(missing, GREEDY))
 
-        asked = list(map(Turn, histories, handed_on))
-        texts[system] = stored.map(f"Replying: {system}", chat.identity + HEADING, asked, answer)
+        asked = list(map(Turn, histories))
+        texts[system] = stored.map(f"Replying: {system}", chat.identity, asked, answer)
     return texts
 
 
